@@ -1,0 +1,1 @@
+"""Public and generated datasets behind one interface."""

@@ -1,0 +1,1 @@
+"""From a photo to regions and features, and from coarse scores back to pixels."""

@@ -1,0 +1,141 @@
+"""Frozen DINOv2 features of a photo."""
+
+import logging
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+from pydantic import PositiveInt
+from torch import Tensor
+
+from wrbmlib.base import Settings, State, pick_device, settings
+from wrbmlib.errors import InputError
+from wrbmlib.files.cache import cached, fingerprint
+
+PATCH = 14
+NAME = "facebook/dinov2-with-registers-small"
+REVISION = "0d9846e56b43a21fa46d7f3f5070f0506a5795a9"
+_FILES = ("config.json", "model.safetensors")
+_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Patches(NamedTuple):
+    """What the backbone sees in one photo, on a grid of patches that covers it."""
+
+    features: np.ndarray  # (rows, columns, width), float16
+    summary: np.ndarray  # (width,): the class token
+    attention: np.ndarray  # (rows, columns, heads): where the class token looks; 1 is an even share
+
+
+@settings
+class Backbone(Settings):
+    """A DINOv2 network from the model hub, or from a folder.
+
+    name: a hub name, or a folder with ``config.json`` and ``model.safetensors``.
+    revision: the hub's commit. ``None`` is the pinned one for the default name, else the newest.
+    min_patches, max_patches: a photo keeps its aspect and, between these bounds, its size.
+        Time grows a little faster than the number of patches.
+    """
+
+    name: str = NAME
+    revision: str | None = None
+    min_patches: PositiveInt = 400
+    max_patches: PositiveInt = 1024
+
+    def folder(self) -> Path:
+        """Where the network's files are, after downloading them if need be."""
+        return _locate(self.name, self.revision or (REVISION if self.name == NAME else None))
+
+    def identity(self) -> str:
+        """A hash of the network's weights, the same wherever they came from."""
+        return _identity(self.folder())
+
+    def shrink(self, photo: np.ndarray) -> np.ndarray:
+        """The photo at the size that the network sees, a whole number of patches each way."""
+        height, width = photo.shape[:2]
+        count = min(max(height * width / PATCH**2, self.min_patches), self.max_patches)
+        rows = int(np.clip(round((count * height / width) ** 0.5), 1, count))
+        columns = max(1, round(count / rows))
+        smaller = rows * columns * PATCH**2 < height * width / 2
+        method = cv2.INTER_AREA if smaller else cv2.INTER_CUBIC
+        return cv2.resize(photo, (columns * PATCH, rows * PATCH), interpolation=method)
+
+    def describe(self, photo: np.ndarray, device: str | None = None) -> Patches:
+        """The features of an RGB photo; they are cached on disk."""
+        pixels = self.shrink(photo)
+        key = fingerprint(self.identity(), pixels)
+        return Patches(**cached("dinov2", key, lambda: self.run(pixels, device)))
+
+    @torch.inference_mode()
+    def run(self, pixels: np.ndarray, device: str | None = None) -> State:
+        """One pass of the network over a photo from ``shrink``, without the cache."""
+        network = _network(self.folder(), pick_device(device))
+        rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
+        x = (torch.tensor(pixels) / 255 - torch.tensor(_MEAN)) / torch.tensor(_STD)
+        kind = network.device.type
+        with torch.autocast(kind, torch.bfloat16, enabled=kind == "cpu" and has_bfloat16()):
+            output = network(x.permute(2, 0, 1)[None].to(network.device), output_attentions=True)
+        tokens = output.last_hidden_state[0]
+        attention = output.attentions[-1][0, :, 0, -rows * columns :].T.float()
+        arrays = {
+            "features": tokens[-rows * columns :].view(rows, columns, -1),
+            "summary": tokens[0],
+            "attention": (attention / attention.mean(0)).view(rows, columns, -1),
+        }
+        return {name: array.half().cpu().numpy() for name, array in arrays.items()}
+
+
+@cache
+def has_bfloat16() -> bool:
+    """Whether this CPU multiplies bfloat16 in hardware."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@cache
+def _locate(name: str, revision: str | None) -> Path:
+    if all((Path(name) / file).is_file() for file in _FILES):
+        return Path(name)
+    try:
+        return [Path(hf_hub_download(name, file, revision=revision)) for file in _FILES][0].parent
+    except Exception as error:  # The hub's client raises network, HTTP, name and disk errors of many types.
+        raise _unavailable(name, error) from error
+
+
+@cache
+def _identity(folder: Path) -> str:
+    return fingerprint((folder / _FILES[1]).read_bytes())
+
+
+@cache
+def _network(folder: Path, device: torch.device) -> Any:
+    import transformers  # Seconds to import, and not needed when the features are cached.
+
+    transformers.logging.set_verbosity(logging.ERROR)
+    transformers.logging.disable_progress_bar()
+    transformers.AttentionInterface.register("wrbm", _attend)
+    try:
+        network = transformers.AutoModel.from_pretrained(folder, attn_implementation="wrbm")
+    except Exception as error:
+        raise _unavailable(str(folder), error) from error
+    if not network.config.model_type.startswith("dinov2") or network.config.patch_size != PATCH:
+        raise _unavailable(str(folder), ValueError(f"it is not a DINOv2 network with {PATCH}-pixel patches"))
+    return network.float().to(device).eval()
+
+
+def _attend(module: Any, query: Tensor, key: Tensor, value: Tensor, *_: Any, **__: Any) -> tuple[Tensor, ...]:
+    """Fused attention that also reports the class token's row of weights, and no other."""
+    output = torch.nn.functional.scaled_dot_product_attention(query, key, value)
+    weights = torch.softmax(query[:, :, :1] @ key.mT * query.shape[-1] ** -0.5, -1)
+    return output.transpose(1, 2), weights
+
+
+def _unavailable(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"The backbone {name!r} cannot be had: {str(error).partition(chr(10))[0]}\n"
+        f"Connect to huggingface.co, or give a folder with {' and '.join(_FILES)} as the backbone "
+        "(--backbone), or train with the 'paper' preset (--preset paper), which needs no download."
+    )

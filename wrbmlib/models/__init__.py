@@ -1,0 +1,1 @@
+"""Models: they take arrays and know nothing of files, the pipeline or plots."""

@@ -1,0 +1,111 @@
+"""Contrastive divergence and its persistent form, for every model here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Generator, Tensor
+
+from wrbmlib.errors import DivergenceError
+from wrbmlib.models.machine import Machine
+
+Optimizer = Literal["sgd", "adam"]
+Penalty = Callable[[Tensor, Tensor], Tensor]
+"""Maps the hidden units' (total input, means) to the gradient of an extra loss by the total input."""
+
+RUNAWAY = 1e6
+
+
+@dataclass
+class Learner:
+    """Updates a machine, one batch at a time.
+
+    persistent: keep the model's chains between updates (stochastic maximum likelihood) instead of
+        starting them at the data (CD-1).
+    centred: take the gradient about the batch's mean statistics, so that weights need not act as biases.
+    generative: weight of the likelihood gradient beside a penalty's; 0 skips the sampling.
+    """
+
+    machine: Machine
+    generator: Generator
+    learning_rate: float
+    optimizer: Optimizer = "adam"
+    persistent: bool = False
+    centred: bool = False
+    weight_decay: float = 0.0
+    generative: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.chains: Tensor | None = None
+        self.updates = 0
+        self.moments = [(torch.zeros_like(p), torch.zeros_like(p)) for p in self.machine.parameters()]
+
+    def gradient(self, v: Tensor, penalty: Penalty | None = None) -> list[Tensor]:
+        """The direction of improvement for W, b and c, as a mean over the rows of ``v``.
+
+        The penalty's gradient is the ``dc`` of Algorithm 1 (lines 10 to 15).
+        """
+        machine = self.machine
+        s = machine.units.statistics(v)
+        total = machine.hidden_input(s)
+        h = machine.hidden_mean(total)
+        pull = h * (self.generative / len(v))
+        if penalty is not None:
+            pull.sub_(penalty(total, h), alpha=1 / len(v))
+        dW, db, dc = pull.T @ s, s.mean(0).mul_(self.generative), pull.sum(0)
+        if self.generative:
+            model_s, model_h = self._negative_phase(h)
+            dW.addmm_(model_h.T, model_s, alpha=-self.generative / len(model_s))
+            db.sub_(model_s.mean(0), alpha=self.generative)
+            dc.sub_(model_h.mean(0), alpha=self.generative)
+        if self.centred:
+            mean_s, mean_h = s.mean(0), h.mean(0)
+            dW.addr_(dc, mean_s, alpha=-1).addr_(mean_h, db, alpha=-1)
+        return [dW, db, dc]
+
+    def _negative_phase(self, data_h: Tensor) -> tuple[Tensor, Tensor]:
+        """One Gibbs step; the chains are kept as hidden means, which the next step starts from."""
+        machine = self.machine
+        h = machine.hidden_sample(data_h if self.chains is None else self.chains, self.generator)
+        s = machine.units.statistics(machine.units.sample(machine.decode(h), self.generator))
+        h = machine.hidden_mean(machine.hidden_input(s))
+        if self.persistent:
+            self.chains = h
+        return s, h
+
+    def step(self, v: Tensor, penalty: Penalty | None = None) -> None:
+        """One update from the rows of ``v``."""
+        machine = self.machine
+        steps = self.gradient(v, penalty)
+        self.updates += 1
+        if self.optimizer == "adam":
+            steps = [self._adam(g, *moments) for g, moments in zip(steps, self.moments, strict=True)]
+        dW, db, dc = steps
+        if self.weight_decay:
+            dW.sub_(machine.weights, alpha=self.weight_decay)
+        if self.centred:  # Back from centred coordinates: the biases absorb the shift of the means.
+            db -= machine.encode(v).mean(0) @ dW
+            dc -= dW @ machine.units.statistics(v).mean(0)
+        for parameter, change in zip(machine.parameters(), steps, strict=True):
+            parameter.add_(change, alpha=self.learning_rate)
+        machine.units.constrain(machine.weights, machine.visible_bias)
+
+    def _adam(self, gradient: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        first.lerp_(gradient, 0.1)
+        second.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
+        scale = (1 - 0.999**self.updates) ** 0.5 / (1 - 0.9**self.updates)
+        return torch.div(first, second.sqrt().add_(1e-9), out=gradient).mul_(scale)
+
+    def check(self) -> None:
+        """Stop with advice if the parameters have run away. Call it once an epoch."""
+        if not all(bool(p.abs().max() < RUNAWAY) for p in self.machine.parameters()):
+            raise DivergenceError(
+                f"Training diverged within {self.updates} updates. Lower learning_rate (now "
+                f"{self.learning_rate:g}) tenfold, and check that the features are of size about 1."
+            )
+
+
+def batches(n_rows: int, batch_size: int, generator: Generator) -> tuple[Tensor, ...]:
+    """One epoch's row indices, shuffled and cut into batches."""
+    return torch.randperm(n_rows, generator=generator, device=generator.device).split(batch_size)
