@@ -7,3 +7,10 @@ class InputError(ValueError):
 
 class DivergenceError(ArithmeticError):
     """Training ran away; the message says which setting to change."""
+
+
+def refuse(heading: str, problems: list[str], most: int = 50) -> None:
+    """Raise one ``InputError`` that lists all the problems, if there are any."""
+    if problems:
+        more = [f"and {len(problems) - most} more"] if len(problems) > most else []
+        raise InputError("\n  ".join([f"{heading} ({len(problems)}):", *problems[:most], *more]))

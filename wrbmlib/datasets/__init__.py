@@ -1,1 +1,1 @@
-"""Public and generated datasets behind one interface."""
+"""Public and generated datasets. A new one is an entry in ``download.SOURCES`` and one reader."""

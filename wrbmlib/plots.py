@@ -1,0 +1,56 @@
+"""Figures and text for the notebooks. Figures bypass pyplot, so one shows only as a cell's value."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from IPython.display import Markdown
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from wrbmlib.files.masks import palette
+
+
+class _Shown(Figure):
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png", dpi=80)
+        return buffer.getvalue()
+
+
+def panels(
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (5, 3.4), **options: Any
+) -> tuple[Figure, Any]:
+    """A figure and its axes, as from ``pyplot.subplots``; ``size`` is that of one panel, in inches."""
+    figure = _Shown(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
+
+
+def gallery(
+    rows: Mapping[str, Sequence[np.ndarray]], classes: Sequence[str] = (), width: float = 1.6
+) -> Figure:
+    """Labelled rows of pictures: RGB, grey from 0 to 1, or (uint8, given ``classes``) masks with a legend."""
+    first = next(iter(rows.values()))
+    aspect = float(np.median([picture.shape[0] / picture.shape[1] for picture in first]))
+    figure, axes = panels(len(rows), len(first), (width, width * aspect + 0.12), squeeze=False)
+    shown: set[int] = set()
+    for line, (title, pictures) in zip(axes, rows.items(), strict=True):
+        line[0].set_ylabel(title, fontsize=9)
+        for axis, picture in zip(line, pictures, strict=True):
+            if classes and picture.ndim == 2 and picture.dtype == np.uint8:
+                shown.update(np.unique(picture).tolist())
+                picture = palette(classes)[picture]
+            axis.imshow(picture, cmap="gray", vmin=0, vmax=1)
+            axis.set(xticks=[], yticks=[])
+    if shown:
+        keys = [
+            Patch(color=palette(classes)[k] / 255, label=name) for k, name in enumerate(classes) if k in shown
+        ]
+        figure.set_figheight(figure.get_figheight() + 0.3 * (1 + len(keys) // 8))
+        figure.legend(handles=keys, loc="outside lower center", ncols=8, fontsize=8, frameon=False)
+    return figure
+
+
+def say(text: str) -> Markdown:
+    """Markdown as a cell's value: the way to put computed numbers into a conclusion."""
+    return Markdown(text)

@@ -1,0 +1,61 @@
+"""Scores, in percent, and the baselines that never look at a pixel."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from wrbmlib.errors import InputError
+from wrbmlib.files.masks import UNLABELLED
+
+NAMES = ["class accuracy", "pixel accuracy", "mean IoU"]
+
+
+def confusion(truths: Iterable[np.ndarray], guesses: Iterable[np.ndarray], n_classes: int) -> np.ndarray:
+    """Pixel counts by true class (rows) and guessed class, without unlabelled pixels."""
+    counts = np.zeros(256 * 256, np.int64)
+    for truth, guess in zip(truths, guesses, strict=True):
+        counts += np.bincount((truth.astype(np.uint16) << 8 | guess).ravel(), minlength=len(counts))
+    return counts.reshape(256, 256)[:UNLABELLED][:n_classes, :n_classes]
+
+
+def per_class(counts: np.ndarray, classes: Sequence[str] | None = None) -> pd.DataFrame:
+    """Accuracy and IoU of each class that has true pixels."""
+    true, hit = counts.sum(1), counts.diagonal()
+    if not true.any():
+        raise InputError("The true masks have no labelled pixel.")
+    union = true + counts.sum(0) - hit
+    table = pd.DataFrame({"accuracy": hit / true.clip(1), "IoU": hit / union.clip(1)}, index=classes)
+    return 100 * table[true > 0]
+
+
+def summarise(counts: np.ndarray) -> dict[str, float]:
+    """The three scores of one confusion matrix. Means run over the classes that have true pixels."""
+    means = per_class(counts).mean()
+    values = means["accuracy"], 100 * counts.trace() / counts.sum(), means["IoU"]
+    return dict(zip(NAMES, map(float, values), strict=True))
+
+
+def foreground_iou(truth: np.ndarray, guess: np.ndarray) -> float:
+    """IoU of one photo's boolean masks; two empty masks agree."""
+    union = np.count_nonzero(truth | guess)
+    return 100 * np.count_nonzero(truth & guess) / union if union else 100.0
+
+
+def blind_baselines(
+    train_tags: np.ndarray, test_tags: np.ndarray, areas: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Confusion matrices of ways to paint a photo without seeing it.
+
+    ``areas[i, k]`` counts the true pixels of class k in test photo i. The random baseline is the
+    expectation of drawing one of the photo's tags for each region.
+    """
+    frequency, one_hot = train_tags.sum(0), np.eye(train_tags.shape[1])
+    own = test_tags | ~test_tags.any(1, keepdims=True)
+    shares = {
+        "rarest own tag": one_hot[np.where(own, frequency, np.inf).argmin(1)],
+        "commonest own tag": one_hot[np.where(own, frequency, -1).argmax(1)],
+        "random own tag": own / own.sum(1, keepdims=True),
+        "commonest tag": one_hot[np.full(len(own), frequency.argmax())],
+    }
+    return {name: areas.T @ share for name, share in shares.items()}
