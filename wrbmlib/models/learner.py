@@ -7,6 +7,7 @@ from typing import Literal
 import torch
 from torch import Generator, Tensor
 
+from wrbmlib.base import State
 from wrbmlib.errors import DivergenceError
 from wrbmlib.models.machine import Machine
 
@@ -60,7 +61,7 @@ class Learner:
             db.sub_(model_s.mean(0), alpha=self.generative)
             dc.sub_(model_h.mean(0), alpha=self.generative)
         if self.centred:
-            mean_s, mean_h = s.mean(0), h.mean(0)
+            mean_s, mean_h = self.centre = s.mean(0), h.mean(0)
             dW.addr_(dc, mean_s, alpha=-1).addr_(mean_h, db, alpha=-1)
         return [dW, db, dc]
 
@@ -85,17 +86,31 @@ class Learner:
         if self.weight_decay:
             dW.sub_(machine.weights, alpha=self.weight_decay)
         if self.centred:  # Back from centred coordinates: the biases absorb the shift of the means.
-            db -= machine.encode(v).mean(0) @ dW
-            dc -= dW @ machine.units.statistics(v).mean(0)
+            mean_s, mean_h = self.centre
+            db -= mean_h @ dW
+            dc -= dW @ mean_s
         for parameter, change in zip(machine.parameters(), steps, strict=True):
             parameter.add_(change, alpha=self.learning_rate)
-        machine.units.constrain(machine.weights, machine.visible_bias)
 
     def _adam(self, gradient: Tensor, first: Tensor, second: Tensor) -> Tensor:
         first.lerp_(gradient, 0.1)
         second.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
         scale = (1 - 0.999**self.updates) ** 0.5 / (1 - 0.9**self.updates)
         return torch.div(first, second.sqrt().add_(1e-9), out=gradient).mul_(scale)
+
+    def state(self) -> State:
+        """What ``restore`` needs, beside the machine and the generator, to carry on exactly."""
+        tensors = {f"moments{i}": torch.stack(pair) for i, pair in enumerate(self.moments)}
+        tensors["updates"] = torch.tensor([self.updates])
+        if self.chains is not None:
+            tensors["chains"] = self.chains
+        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+    def restore(self, state: State) -> None:
+        """The inverse of ``state``."""
+        tensors = {name: torch.tensor(array, device=self.generator.device) for name, array in state.items()}
+        self.moments = [(tensors[f"moments{i}"][0], tensors[f"moments{i}"][1]) for i in range(3)]
+        self.updates, self.chains = int(tensors["updates"]), tensors.get("chains")
 
     def check(self) -> None:
         """Stop with advice if the parameters have run away. Call it once an epoch."""
@@ -109,3 +124,8 @@ class Learner:
 def batches(n_rows: int, batch_size: int, generator: Generator) -> tuple[Tensor, ...]:
     """One epoch's row indices, shuffled and cut into batches."""
     return torch.randperm(n_rows, generator=generator, device=generator.device).split(batch_size)
+
+
+def annealed(learning_rate: float, epoch: int, n_epochs: int) -> float:
+    """The rate for an epoch, from 0: constant for half of the run, then falling linearly."""
+    return learning_rate * min(1, 2 * (1 - epoch / n_epochs))

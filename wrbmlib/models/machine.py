@@ -34,7 +34,6 @@ class Machine:
         """Small random weights, with visible biases that fit the rows of ``v``."""
         bias = units.match(v)
         weights = bias.new_empty(n_hidden, len(bias)).normal_(0, scale, generator=generator)
-        units.constrain(weights, bias)
         return cls(units, weights, bias, bias.new_zeros(n_hidden), **more)
 
     @classmethod
@@ -44,7 +43,7 @@ class Machine:
 
     def state(self) -> State:
         """The parameters as named arrays."""
-        return {name: getattr(self, name).cpu().numpy() for name in _PARAMETERS}
+        return {name: getattr(self, name).cpu().numpy().copy() for name in _PARAMETERS}
 
     def parameters(self) -> list[Tensor]:
         """W, b and c."""
@@ -87,3 +86,13 @@ class Machine:
         s = self.units.statistics(v)
         visible = s @ self.visible_bias + self.units.log_base(v).sum(-1)
         return -visible - self.hidden_log_partition(self.hidden_input(s))
+
+    def dream(self, n_samples: int, n_steps: int, generator: Generator) -> Tensor:
+        """The natural parameters of p(v | h) after Gibbs chains that start from random hidden states."""
+        h = self.hidden_sample(
+            self.hidden_mean(self.weights.new_zeros(n_samples, len(self.weights))), generator
+        )
+        eta = self.decode(h)
+        for _ in range(n_steps):
+            eta = self.respond(self.units.sample(eta, generator), generator)
+        return eta

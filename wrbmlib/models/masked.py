@@ -1,0 +1,325 @@
+"""The masked RBM of Heess, Le Roux and Winn (2011): learn one kind of object from cluttered images."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from scipy.ndimage import gaussian_filter
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from torch import Generator, Tensor
+from tqdm import tqdm
+
+from wrbmlib.base import Fraction, Seed, Settings, State, as_rows, make_generator, pick_device, settings
+from wrbmlib.errors import InputError
+from wrbmlib.models.layers import Latents, Layers
+from wrbmlib.models.learner import Learner, annealed, batches
+from wrbmlib.models.machine import Machine
+from wrbmlib.models.rbm import RBM, RBMS
+from wrbmlib.models.units import UNITS, Joint, UnitKind
+
+_VALUES_AT_ONCE = 2**17
+
+
+@settings
+class MaskedRBM(TransformerMixin, Settings):
+    """An object's joint shape and appearance RBM, in front of a background RBM.
+
+    Images ``X`` are an array or tensor of shape (n, height, width) or (n, height, width, channels).
+    Call ``fit_background`` or ``set_background``, then ``fit``.
+
+    units: ``beta`` for pixels from 0 to 1, ``bernoulli`` for binary ones, ``gaussian`` for features
+        scaled so that their noise has variance 1.
+    n_components: the foreground's hidden units. Too many let it explain the clutter too.
+    n_iter: epochs of joint training.
+    pretrain_iter: epochs of training the appearance on whole images first; it helps aligned objects.
+    n_background, background_iter, background_rate: the background's hidden units, epochs and learning rate.
+    learning_rate, batch_size, weight_decay: of Adam, for the foreground.
+    persistent: stochastic maximum likelihood for the foreground, or else CD-1.
+    outlier: the probability that a background pixel is uniform noise (footnote 6).
+    outlier_from: the part of joint training that is done without outliers first.
+    occlusion: add a layer in front of the object, so that hidden parts are completed.
+    cover: the part of an image that the occluding layer is expected to cover.
+    n_sweeps, n_chains: length and number of an image's Gibbs chains in prediction; more are steadier.
+    verbose: show progress bars.
+    """
+
+    units: UnitKind = "beta"
+    n_components: PositiveInt = 128
+    n_iter: NonNegativeInt = 50
+    pretrain_iter: NonNegativeInt = 0
+    n_background: PositiveInt = 128
+    background_iter: PositiveInt = 20
+    background_rate: PositiveFloat = 0.01
+    learning_rate: PositiveFloat = 0.01
+    batch_size: PositiveInt = 100
+    weight_decay: NonNegativeFloat = 0.0
+    persistent: bool = False
+    outlier: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    outlier_from: Fraction = 0.0
+    occlusion: bool = False
+    cover: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    n_sweeps: PositiveInt = 60
+    n_chains: PositiveInt = 1
+    verbose: bool = False
+    random_state: Seed = None
+    device: str | None = None
+
+    def plain_rbm(self, units: str | None = None, **changes: Any) -> RBM:
+        """An unfitted one-layer RBM with the foreground's size and way of learning, but for ``changes``."""
+        rbm = RBMS[units or self.units](optimizer="adam", persistent=False, centred=True, anneal=True)
+        names = ["n_components", "n_iter", "learning_rate", "batch_size", "verbose", "random_state", "device"]
+        return rbm.set_params(**{name: getattr(self, name) for name in names} | changes)
+
+    def fit_background(self, X: Any) -> Self:
+        """Learn the background from images without the object. A fitted foreground is kept."""
+        self.check_settings()
+        rbm = self.plain_rbm(
+            n_components=self.n_background, n_iter=self.background_iter, learning_rate=self.background_rate
+        )
+        shape = _image_shape(X)
+        return self.set_background(rbm.fit(_flat(X)).get_state() | self._describe(shape))
+
+    def _describe(self, shape: tuple[int, ...]) -> State:
+        return {"image_shape": np.array(shape), "units": np.array(list(self.units.encode()), np.uint8)}
+
+    def get_background(self) -> State:
+        """The background model as named arrays, for ``set_background`` of any model of such images."""
+        self._need_background()
+        return self.background_.state() | self._describe(self.image_shape_)
+
+    def set_background(self, state: State) -> Self:
+        """Use a saved background, in place of any other. A fitted foreground is kept."""
+        self.check_settings()
+        shape, units = tuple(state["image_shape"].tolist()), state["units"].tobytes().decode()
+        if units != self.units:
+            raise InputError(f"The background has {units} units, but this model has {self.units} units.")
+        if hasattr(self, "foreground_"):
+            self._check_shape(shape, "The background's images")
+        self.background_ = Machine.from_state(UNITS[units], state, pick_device(self.device))
+        self.image_shape_ = shape
+        return self
+
+    def fit(
+        self, X: Any, y: Any = None, *, masks: Mapping[int, Any] | None = None, backgrounds: Any = None
+    ) -> Self:
+        """Learn the object from images that each show one. ``y`` is ignored.
+
+        masks: visible masks of shape (height, width) by image index, for any of the images.
+        backgrounds: images to pass to ``fit_background`` first.
+        """
+        if backgrounds is not None:
+            vars(self).pop("foreground_", None)
+            self.fit_background(backgrounds)
+        for _ in self.epochs(X, masks):
+            pass
+        return self
+
+    def epochs(
+        self, X: Any, masks: Mapping[int, Any] | None = None, resume: State | None = None
+    ) -> Iterator["Training"]:
+        """``fit`` step by step: yields the training before its first epoch and after each one.
+
+        resume: a ``Training.state()`` from the same images and settings. The run then ends exactly as
+            if it had never stopped.
+        """
+        self.check_settings()
+        x = self._values(X)
+        given = self._given(masks, x) if masks else None
+        generator = make_generator(self.random_state, x.device)
+        if resume is None:
+            self.foreground_ = self._first_foreground(X, generator)
+            self.occluder_ = self._generic_occluder(generator) if self.occlusion else None
+        else:
+            self.set_state(resume)
+        learner = Learner(
+            self.foreground_, generator, self.learning_rate, "adam", self.persistent, True, self.weight_decay
+        )
+        training = Training(self, learner, self.layers().start(x))
+        if resume is not None:
+            training.restore(resume)
+        yield training
+        for _ in tqdm(
+            range(training.epoch, self.n_iter), "Foreground", unit="epoch", disable=not self.verbose
+        ):
+            training.run_epoch(x, given)
+            yield training
+
+    def _first_foreground(self, X: Any, generator: Generator) -> Machine:
+        """Appearance weights from a plain RBM of whole images, and a shape that says nothing yet."""
+        plain = self.plain_rbm(n_iter=self.pretrain_iter).fit(_flat(X)).machine_
+        pad = (self._n_pixels, 0)
+        weights, bias = (torch.nn.functional.pad(p, pad) for p in (plain.weights, plain.visible_bias))
+        return Machine(Joint(plain.units, self._n_pixels), weights, bias, plain.hidden_bias)
+
+    def _generic_occluder(self, generator: Generator) -> Machine:
+        """A shape RBM of random smooth blobs. It stays fixed, or it would learn the object's outline."""
+        grid = self.image_shape_[:2]
+        noise = torch.randn(5000, *grid, generator=generator, device=generator.device).cpu().numpy()
+        field = gaussian_filter(noise, (0, *np.divide(grid, 6)), mode="wrap")
+        blobs = field > np.quantile(field, 1 - self.cover)
+        rbm = self.plain_rbm("bernoulli", n_components=64, n_iter=30, learning_rate=0.02, batch_size=100)
+        return rbm.fit(_flat(blobs)).machine_
+
+    def layers(self) -> Layers:
+        """The fitted machines and their sampler."""
+        check_is_fitted(self, "foreground_")
+        return Layers(self.foreground_, self.background_, self.occluder_, self.outlier)
+
+    def infer(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Probabilities of the visible mask, the completed shape and the foreground's hidden units.
+
+        The first two have shape (n, height, width), and are equal without ``occlusion``. They are Monte
+        Carlo estimates; with a ``random_state``, the same ``X`` gives the same answer.
+        """
+        layers, x = self.layers(), self._values(X)
+        generator = make_generator(self.random_state, x.device)
+        parts = [
+            layers.infer(part.repeat_interleave(self.n_chains, 0), self.n_sweeps, generator)
+            for part in x.split(math.ceil(_VALUES_AT_ONCE / x.shape[1] / self.n_chains))
+        ]
+        visible, completed, codes = (
+            torch.cat(chains).unflatten(0, (-1, self.n_chains)).mean(1).cpu().numpy()
+            for chains in zip(*parts, strict=True)
+        )
+        grid = (-1, *self.image_shape_[:2])
+        return visible.reshape(grid), completed.reshape(grid), codes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability that each pixel shows the object, of shape (n, height, width)."""
+        return self.infer(X)[0]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Boolean masks of shape (n, height, width)."""
+        return self.predict_proba(X) > 0.5
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Foreground codes of shape (n, n_components): the object, described without its background."""
+        return self.infer(X)[2]
+
+    def sample(self, n_samples: int = 1, n_steps: int = 1000) -> tuple[np.ndarray, np.ndarray]:
+        """Shapes and appearances of new objects: the conditional means after Gibbs chains (footnote 4)."""
+        joint = self.layers().joint
+        generator = make_generator(self.random_state, self.foreground_.weights.device)
+        shape, appearance = joint.split(joint.mean(self.foreground_.dream(n_samples, n_steps, generator)))
+        return (
+            shape.reshape(-1, *self.image_shape_[:2]).cpu().numpy(),
+            joint.appearance.to_data(appearance).reshape(-1, *self.image_shape_).cpu().numpy(),
+        )
+
+    def get_state(self) -> State:
+        """All learned parameters as named arrays, the background's included."""
+        layers = self.layers()
+        state = _nest("foreground", layers.foreground.state()) | _nest("background", self.get_background())
+        return state | (_nest("occluder", layers.occluder.state()) if layers.occluder else {})
+
+    def set_state(self, state: State) -> Self:
+        """The inverse of ``get_state``, for a model with the same settings."""
+        vars(self).pop("foreground_", None)
+        self.set_background(_part("background", state))
+        device, occluder = pick_device(self.device), _part("occluder", state)
+        joint = Joint(UNITS[self.units], self._n_pixels)
+        self.foreground_ = Machine.from_state(joint, _part("foreground", state), device)
+        self.occluder_ = Machine.from_state(UNITS["bernoulli"], occluder, device) if occluder else None
+        return self
+
+    @property
+    def _n_pixels(self) -> int:
+        return math.prod(self.image_shape_[:2])
+
+    def _need_background(self) -> None:
+        check_is_fitted(self, "background_", msg="Call fit_background or set_background of %(name)s first.")
+
+    def _check_shape(self, shape: tuple[int, ...], what: str) -> None:
+        if shape != self.image_shape_:
+            raise InputError(f"{what} have shape {shape}, but the model's have {self.image_shape_}.")
+
+    def _values(self, X: Any) -> Tensor:
+        self._need_background()
+        self._check_shape(_image_shape(X), "The images")
+        return self.background_.units.from_data(as_rows(_flat(X), self.background_.weights.device))
+
+    def _given(self, masks: Mapping[int, Any], x: Tensor) -> Tensor:
+        given = x.new_full((len(x), self._n_pixels), -1)
+        for index, mask in masks.items():
+            if not 0 <= index < len(x):
+                raise InputError(f"Mask {index} has no image: there are {len(x)}, counted from 0.")
+            if tuple(np.shape(mask)) != self.image_shape_[:2]:
+                raise InputError(f"Mask {index} has shape {np.shape(mask)}, not {self.image_shape_[:2]}.")
+            given[index] = as_rows(_flat(mask), x.device).flatten() != 0
+        return given
+
+
+@dataclass
+class Training:
+    """A run of joint training: every image keeps its latents from one epoch to the next."""
+
+    model: MaskedRBM
+    learner: Learner
+    latents: Latents
+    epoch: int = 0
+
+    def run_epoch(self, x: Tensor, given: Tensor | None) -> None:
+        """For each batch, one Gibbs sweep of its latents and one update of the foreground."""
+        model, learner, layers = self.model, self.learner, self.model.layers()
+        learner.learning_rate = annealed(model.learning_rate, self.epoch, model.n_iter)
+        if self.epoch < model.outlier_from * model.n_iter:
+            layers.outlier = 0
+        for rows in batches(len(x), model.batch_size, learner.generator):
+            before = Latents(*(kept.index_select(0, rows) for kept in self.latents))
+            clamped = None if given is None else given[rows]
+            after, _ = layers.sweep(x.index_select(0, rows), before, learner.generator, clamped)
+            for kept, new in zip(self.latents, after, strict=True):
+                kept.index_copy_(0, rows, new)
+            learner.step(after.foreground)
+        learner.check()
+        self.epoch += 1
+
+    def shapes(self) -> np.ndarray:
+        """The training images' current masks m, of shape (n, height, width)."""
+        shape, _ = self.model.layers().joint.split(self.latents.foreground)
+        return shape.cpu().numpy().reshape(-1, *self.model.image_shape_[:2]).copy()
+
+    def state(self) -> State:
+        """A checkpoint, for ``MaskedRBM.epochs``."""
+        latents = {name: kept.cpu().numpy().copy() for name, kept in self.latents._asdict().items()}
+        position = {"epoch": np.array([self.epoch]), "generator": self.learner.generator.get_state().numpy()}
+        return (
+            self.model.get_state()
+            | _nest("latents", latents)
+            | _nest("learner", self.learner.state())
+            | position
+        )
+
+    def restore(self, state: State) -> None:
+        """Take the latents, the optimiser and the random stream from a checkpoint."""
+        for name, kept in self.latents._asdict().items():
+            kept.copy_(torch.tensor(state[f"latents.{name}"]))
+        self.learner.restore(_part("learner", state))
+        self.learner.generator.set_state(torch.tensor(state["generator"]))
+        self.epoch = int(state["epoch"][0])
+
+
+def _image_shape(X: Any) -> tuple[int, ...]:
+    shape = tuple(np.shape(X))
+    if len(shape) not in (3, 4) or 0 in shape:
+        raise InputError(
+            f"Images must have shape (n, height, width) or (n, height, width, channels), not {shape}."
+        )
+    return shape[1:]
+
+
+def _flat(X: Any) -> Any:
+    return (X if isinstance(X, Tensor) else np.asarray(X)).reshape(len(X), -1)
+
+
+def _nest(prefix: str, state: State) -> State:
+    return {f"{prefix}.{name}": array for name, array in state.items()}
+
+
+def _part(prefix: str, state: State) -> State:
+    return {name.partition(".")[2]: array for name, array in state.items() if name.startswith(f"{prefix}.")}
