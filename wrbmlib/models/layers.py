@@ -5,14 +5,44 @@ Images are rows of (pixels x channels) values; the channels of a pixel are adjac
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Generator, Tensor
 from torch.nn.functional import softplus
 
+from wrbmlib.base import State
 from wrbmlib.models.machine import Machine
-from wrbmlib.models.units import Joint, coin_flips
+from wrbmlib.models.units import Joint, Units, coin_flips
+
+
+HOT = {"front": 0.15, "back": 0.15, "prior": 0.4, "core": 3}
+
+
+@dataclass
+class Layer(Machine):
+    """A machine that knows ``resting``, its hidden units' means over the training images."""
+
+    resting: Tensor
+
+    @classmethod
+    def from_state(cls, units: Units, state: State, device: torch.device, **more: Any) -> Self:
+        return super().from_state(units, state, device, resting=torch.tensor(state["resting"], device=device))
+
+    def state(self) -> State:
+        return super().state() | {"resting": self.resting.cpu().numpy().copy()}
+
+    def expect(self, v: Tensor, generator: Generator, coldness: float = 1) -> tuple[Tensor, Tensor]:
+        """P(h = 1 | v), and the visible units' natural parameters given a draw of h.
+
+        With a coldness below 1, the log odds shrink towards rest and the means stand in for the draw.
+        """
+        total = self.hidden_input(self.units.statistics(v))
+        if coldness == 1:
+            mean = total.sigmoid_()
+            return mean, self.decode(coin_flips(mean, generator))
+        mean = self.resting.logit(1e-3).lerp(total, coldness).sigmoid_()
+        return mean, self.decode(mean)
 
 
 class Latents(NamedTuple):
@@ -47,9 +77,9 @@ class Layers:
     outlier: the probability that a clutter pixel comes from a broad distribution instead (footnote 6).
     """
 
-    foreground: Machine
-    background: Machine
-    occluder: Machine | None = None
+    foreground: Layer
+    background: Layer
+    occluder: Layer | None = None
     outlier: float = 0.0
 
     @property
@@ -59,10 +89,21 @@ class Layers:
         return self.foreground.units
 
     def start(self, x: Tensor) -> Latents:
-        """Both latent images equal the observed one, and the shape is undecided."""
-        undecided = x.new_full((len(x), self.joint.n_pixels), 0.5)
-        occluder = x.new_zeros(len(x), self.joint.n_pixels if self.occluder else 0)
-        return Latents(torch.cat([undecided, x], 1), x.clone(), occluder)
+        """The model's average object, with the image's own pixels where its shape is nearly always on."""
+        average = self.joint.mean(self.foreground.decode(self.foreground.resting[None]))
+        shape, appearance = self.joint.split(average.repeat(len(x), 1))
+        front = latent_image(x, shape ** HOT["core"], appearance.contiguous())
+        return Latents(torch.cat([shape, front], 1), x.clone(), x.new_zeros(len(x), 0) if not self.occluder else torch.full_like(shape, 0.2))
+
+    def settle(self, x: Tensor, n_sweeps: int, generator: Generator, given: Tensor | None = None) -> Latents:
+        """A good place to start sampling, found by annealing.
+
+        A layer's own draws confirm the hidden units that made them, so a cold chain keeps its first guess.
+        """
+        latents = self.start(x)
+        for done in range(n_sweeps):
+            latents, _ = self.sweep(x, latents, generator, given, heat=1 - done / n_sweeps)
+        return latents
 
     def _per_pixel(self, log_density: Tensor) -> Tensor:
         if log_density.shape[1] == self.joint.n_pixels:
@@ -80,24 +121,25 @@ class Layers:
         return softplus(odds).add_(broad), odds.sigmoid_()
 
     def sweep(
-        self, x: Tensor, latents: Latents, generator: Generator, given: Tensor | None = None
+        self, x: Tensor, latents: Latents, generator: Generator, given: Tensor | None = None, heat: float = 0
     ) -> tuple[Latents, Beliefs]:
         """Draw the hidden units, then the masks (eq. 4), then the latent images (eq. 5).
 
         given: visible masks to clamp, 0 or 1 where known and -1 elsewhere.
+        heat: 0 for the exact sampler; up to 1 to soften the priors, as ``settle`` does.
         """
         units = self.background.units
-        codes = self.foreground.encode(latents.foreground)
-        shape_odds, eta_front = self.joint.split(self.foreground.decode(coin_flips(codes, generator)))
-        eta_back = self.background.respond(latents.background, generator)
+        codes, eta = self.foreground.expect(latents.foreground, generator, HOT["front"] ** heat)
+        shape_odds, eta_front = self.joint.split(eta)
+        _, eta_back = self.background.expect(latents.background, generator, HOT["back"] ** heat)
         clutter, inlier = self.clutter_likelihood(x, eta_back)
         evidence = self._per_pixel(units.log_density(x, eta_front)).sub_(clutter)
 
         prior = shape_odds
         if self.occluder:
-            cover_odds = self.occluder.respond(latents.occluder, generator)
+            cover_odds = self.occluder.expect(latents.occluder, generator, HOT["front"] ** heat)[1]
             prior = visible_log_odds(shape_odds, cover_odds)
-        visible = mask_posterior(prior, evidence)
+        visible = mask_posterior(prior * HOT["prior"] ** heat, evidence)
         if given is not None:
             visible = torch.where(given < 0, visible, given)
 
@@ -119,16 +161,14 @@ class Layers:
         return Latents(torch.cat([shape, front], 1), back, cover), Beliefs(visible, completed, codes)
 
     def infer(self, x: Tensor, n_sweeps: int, generator: Generator) -> Beliefs:
-        """Posterior means from one chain for each row; the first third of the sweeps is discarded."""
-        latents = self.start(x)
-        for _ in range(n_sweeps // 3 + 1):
+        """Posterior means from one chain for each row: two thirds of the sweeps settle it, the rest count."""
+        n_counted = math.ceil(n_sweeps / 3)
+        latents = self.settle(x, n_sweeps - n_counted, generator)
+        totals: list[Any] = [0, 0, 0]
+        for _ in range(n_counted):
             latents, beliefs = self.sweep(x, latents, generator)
-        means = Beliefs(*(belief.clone() for belief in beliefs))
-        for count in range(2, n_sweeps - n_sweeps // 3 + 1):
-            latents, beliefs = self.sweep(x, latents, generator)
-            for mean, belief in zip(means, beliefs, strict=True):
-                mean.lerp_(belief, 1 / count)
-        return means
+            totals = [total + belief for total, belief in zip(totals, beliefs, strict=True)]
+        return Beliefs(*(total / n_counted for total in totals))
 
 
 def mask_posterior(prior_log_odds: Tensor, log_likelihood_ratio: Tensor) -> Tensor:

@@ -16,9 +16,8 @@ from tqdm import tqdm
 
 from wrbmlib.base import Fraction, Seed, Settings, State, as_rows, make_generator, pick_device, settings
 from wrbmlib.errors import InputError
-from wrbmlib.models.layers import Latents, Layers
+from wrbmlib.models.layers import Latents, Layer, Layers
 from wrbmlib.models.learner import Learner, annealed, batches
-from wrbmlib.models.machine import Machine
 from wrbmlib.models.rbm import RBM, RBMS
 from wrbmlib.models.units import UNITS, Joint, UnitKind
 
@@ -42,6 +41,8 @@ class MaskedRBM(TransformerMixin, Settings):
     persistent: stochastic maximum likelihood for the foreground, or else CD-1.
     outlier: the probability that a background pixel is uniform noise (footnote 6).
     outlier_from: the part of joint training that is done without outliers first.
+    restart_every, restart_sweeps: every so many epochs, each training image's latents are found afresh
+        by so many annealed sweeps, lest they keep an early mistake. With 0 sweeps they never are.
     occlusion: add a layer in front of the object, so that hidden parts are completed.
     cover: the part of an image that the occluding layer is expected to cover.
     n_sweeps, n_chains: length and number of an image's Gibbs chains in prediction; more are steadier.
@@ -61,6 +62,8 @@ class MaskedRBM(TransformerMixin, Settings):
     persistent: bool = False
     outlier: Annotated[float, Field(ge=0, lt=1)] = 0.3
     outlier_from: Fraction = 0.0
+    restart_every: PositiveInt = 5
+    restart_sweeps: NonNegativeInt = 8
     occlusion: bool = False
     cover: Annotated[float, Field(gt=0, lt=1)] = 0.2
     n_sweeps: PositiveInt = 60
@@ -82,7 +85,7 @@ class MaskedRBM(TransformerMixin, Settings):
             n_components=self.n_background, n_iter=self.background_iter, learning_rate=self.background_rate
         )
         shape = _image_shape(X)
-        return self.set_background(rbm.fit(_flat(X)).get_state() | self._describe(shape))
+        return self.set_background(_fit_layer(rbm, X).state() | self._describe(shape))
 
     def _describe(self, shape: tuple[int, ...]) -> State:
         return {"image_shape": np.array(shape), "units": np.array(list(self.units.encode()), np.uint8)}
@@ -100,7 +103,7 @@ class MaskedRBM(TransformerMixin, Settings):
             raise InputError(f"The background has {units} units, but this model has {self.units} units.")
         if hasattr(self, "foreground_"):
             self._check_shape(shape, "The background's images")
-        self.background_ = Machine.from_state(UNITS[units], state, pick_device(self.device))
+        self.background_ = Layer.from_state(UNITS[units], state, pick_device(self.device))
         self.image_shape_ = shape
         return self
 
@@ -149,21 +152,21 @@ class MaskedRBM(TransformerMixin, Settings):
             training.run_epoch(x, given)
             yield training
 
-    def _first_foreground(self, X: Any, generator: Generator) -> Machine:
+    def _first_foreground(self, X: Any, generator: Generator) -> Layer:
         """Appearance weights from a plain RBM of whole images, and a shape that says nothing yet."""
-        plain = self.plain_rbm(n_iter=self.pretrain_iter).fit(_flat(X)).machine_
+        plain = _fit_layer(self.plain_rbm(n_iter=self.pretrain_iter), X)
         pad = (self._n_pixels, 0)
         weights, bias = (torch.nn.functional.pad(p, pad) for p in (plain.weights, plain.visible_bias))
-        return Machine(Joint(plain.units, self._n_pixels), weights, bias, plain.hidden_bias)
+        return Layer(Joint(plain.units, self._n_pixels), weights, bias, plain.hidden_bias, plain.resting)
 
-    def _generic_occluder(self, generator: Generator) -> Machine:
+    def _generic_occluder(self, generator: Generator) -> Layer:
         """A shape RBM of random smooth blobs. It stays fixed, or it would learn the object's outline."""
         grid = self.image_shape_[:2]
         noise = torch.randn(5000, *grid, generator=generator, device=generator.device).cpu().numpy()
         field = gaussian_filter(noise, (0, *np.divide(grid, 6)), mode="wrap")
         blobs = field > np.quantile(field, 1 - self.cover)
         rbm = self.plain_rbm("bernoulli", n_components=64, n_iter=30, learning_rate=0.02, batch_size=100)
-        return rbm.fit(_flat(blobs)).machine_
+        return _fit_layer(rbm, blobs)
 
     def layers(self) -> Layers:
         """The fitted machines and their sampler."""
@@ -223,8 +226,8 @@ class MaskedRBM(TransformerMixin, Settings):
         self.set_background(_part("background", state))
         device, occluder = pick_device(self.device), _part("occluder", state)
         joint = Joint(UNITS[self.units], self._n_pixels)
-        self.foreground_ = Machine.from_state(joint, _part("foreground", state), device)
-        self.occluder_ = Machine.from_state(UNITS["bernoulli"], occluder, device) if occluder else None
+        self.foreground_ = Layer.from_state(joint, _part("foreground", state), device)
+        self.occluder_ = Layer.from_state(UNITS["bernoulli"], occluder, device) if occluder else None
         return self
 
     @property
@@ -269,14 +272,21 @@ class Training:
         learner.learning_rate = annealed(model.learning_rate, self.epoch, model.n_iter)
         if self.epoch < model.outlier_from * model.n_iter:
             layers.outlier = 0
+        restart = model.restart_sweeps and self.epoch and self.epoch % model.restart_every == 0
+        resting = torch.zeros_like(layers.foreground.resting)
         for rows in batches(len(x), model.batch_size, learner.generator):
-            before = Latents(*(kept.index_select(0, rows) for kept in self.latents))
-            clamped = None if given is None else given[rows]
-            after, _ = layers.sweep(x.index_select(0, rows), before, learner.generator, clamped)
+            images, clamped = x.index_select(0, rows), None if given is None else given[rows]
+            if restart:
+                before = layers.settle(images, model.restart_sweeps, learner.generator, clamped)
+            else:
+                before = Latents(*(kept.index_select(0, rows) for kept in self.latents))
+            after, beliefs = layers.sweep(images, before, learner.generator, clamped)
+            resting += beliefs.codes.sum(0) / len(x)
             for kept, new in zip(self.latents, after, strict=True):
                 kept.index_copy_(0, rows, new)
             learner.step(after.foreground)
         learner.check()
+        layers.foreground.resting = resting
         self.epoch += 1
 
     def shapes(self) -> np.ndarray:
@@ -302,6 +312,12 @@ class Training:
         self.learner.restore(_part("learner", state))
         self.learner.generator.set_state(torch.tensor(state["generator"]))
         self.epoch = int(state["epoch"][0])
+
+
+def _fit_layer(rbm: RBM, X: Any) -> Layer:
+    machine = rbm.fit(_flat(X)).machine_
+    resting = torch.tensor(rbm.transform(_flat(X)).mean(0), device=machine.weights.device)
+    return Layer(**vars(machine), resting=resting)
 
 
 def _image_shape(X: Any) -> tuple[int, ...]:
