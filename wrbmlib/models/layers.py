@@ -16,7 +16,8 @@ from wrbmlib.models.machine import Machine
 from wrbmlib.models.units import Joint, Units, coin_flips
 
 
-HOT = {"front": 0.15, "back": 0.15, "prior": 0.4, "core": 3}
+_FRONT_COLDNESS, _BACK_COLDNESS = 0.07, 0.2
+"""Where annealing starts, for the layers in front and for the background."""
 
 
 @dataclass
@@ -24,6 +25,10 @@ class Layer(Machine):
     """A machine that knows ``resting``, its hidden units' means over the training images."""
 
     resting: Tensor
+
+    def average(self, n_rows: int) -> Tensor:
+        """Copies of the visible units' means with the hidden units at rest."""
+        return self.units.mean(self.decode(self.resting[None])).repeat(n_rows, 1)
 
     @classmethod
     def from_state(cls, units: Units, state: State, device: torch.device, **more: Any) -> Self:
@@ -75,12 +80,14 @@ class Layers:
     occluder: a binary RBM over the occluder's shape. Where it is on, the object is hidden by clutter,
         which the background RBM explains wherever it lies.
     outlier: the probability that a clutter pixel comes from a broad distribution instead (footnote 6).
+    reward: nats added to the log probability for each pixel that shows the object.
     """
 
     foreground: Layer
     background: Layer
     occluder: Layer | None = None
     outlier: float = 0.0
+    reward: float = 0.0
 
     @property
     def joint(self) -> Joint:
@@ -89,11 +96,11 @@ class Layers:
         return self.foreground.units
 
     def start(self, x: Tensor) -> Latents:
-        """The model's average object, with the image's own pixels where its shape is nearly always on."""
-        average = self.joint.mean(self.foreground.decode(self.foreground.resting[None]))
-        shape, appearance = self.joint.split(average.repeat(len(x), 1))
-        front = latent_image(x, shape ** HOT["core"], appearance.contiguous())
-        return Latents(torch.cat([shape, front], 1), x.clone(), x.new_zeros(len(x), 0) if not self.occluder else torch.full_like(shape, 0.2))
+        """The model's average object, blended with the image where its shape is usually on."""
+        shape, appearance = self.joint.split(self.foreground.average(len(x)))
+        front = latent_image(x, shape.square(), appearance.contiguous())
+        cover = self.occluder.average(len(x)) if self.occluder else x.new_zeros(len(x), 0)
+        return Latents(torch.cat([shape, front], 1), x.clone(), cover)
 
     def settle(self, x: Tensor, n_sweeps: int, generator: Generator, given: Tensor | None = None) -> Latents:
         """A good place to start sampling, found by annealing.
@@ -126,20 +133,20 @@ class Layers:
         """Draw the hidden units, then the masks (eq. 4), then the latent images (eq. 5).
 
         given: visible masks to clamp, 0 or 1 where known and -1 elsewhere.
-        heat: 0 for the exact sampler; up to 1 to soften the priors, as ``settle`` does.
+        heat: 0 for the exact sampler; up to 1 to soften the hidden units, as ``settle`` does.
         """
         units = self.background.units
-        codes, eta = self.foreground.expect(latents.foreground, generator, HOT["front"] ** heat)
+        codes, eta = self.foreground.expect(latents.foreground, generator, _FRONT_COLDNESS**heat)
         shape_odds, eta_front = self.joint.split(eta)
-        _, eta_back = self.background.expect(latents.background, generator, HOT["back"] ** heat)
+        _, eta_back = self.background.expect(latents.background, generator, _BACK_COLDNESS**heat)
         clutter, inlier = self.clutter_likelihood(x, eta_back)
         evidence = self._per_pixel(units.log_density(x, eta_front)).sub_(clutter)
 
         prior = shape_odds
         if self.occluder:
-            cover_odds = self.occluder.expect(latents.occluder, generator, HOT["front"] ** heat)[1]
+            cover_odds = self.occluder.expect(latents.occluder, generator, _FRONT_COLDNESS**heat)[1]
             prior = visible_log_odds(shape_odds, cover_odds)
-        visible = mask_posterior(prior * HOT["prior"] ** heat, evidence)
+        visible = mask_posterior(prior, evidence.add_(self.reward))
         if given is not None:
             visible = torch.where(given < 0, visible, given)
 

@@ -38,9 +38,12 @@ class MaskedRBM(TransformerMixin, Settings):
     pretrain_iter: epochs of training the appearance on whole images first; it helps aligned objects.
     n_background, background_iter, background_rate: the background's hidden units, epochs and learning rate.
     learning_rate, batch_size, weight_decay: of Adam, for the foreground.
-    persistent: stochastic maximum likelihood for the foreground, or else CD-1.
+    persistent_from, persistent_rate: the part of joint training that is done by CD-1, and the learning
+        rate of the stochastic maximum likelihood that follows. It diverges at the rates that CD-1 takes.
     outlier: the probability that a background pixel is uniform noise (footnote 6).
     outlier_from: the part of joint training that is done without outliers first.
+    reward: nats granted for each foreground pixel at the start of training, falling to 0 at its end.
+        Try 0.1 to 0.2 if the masks shrink away.
     restart_every, restart_sweeps: every so many epochs, each training image's latents are found afresh
         by so many annealed sweeps, lest they keep an early mistake. With 0 sweeps they never are.
     occlusion: add a layer in front of the object, so that hidden parts are completed.
@@ -51,21 +54,23 @@ class MaskedRBM(TransformerMixin, Settings):
 
     units: UnitKind = "beta"
     n_components: PositiveInt = 128
-    n_iter: NonNegativeInt = 50
+    n_iter: NonNegativeInt = 30
     pretrain_iter: NonNegativeInt = 0
     n_background: PositiveInt = 128
     background_iter: PositiveInt = 20
-    background_rate: PositiveFloat = 0.01
-    learning_rate: PositiveFloat = 0.01
+    background_rate: PositiveFloat = 0.02
+    learning_rate: PositiveFloat = 0.02
     batch_size: PositiveInt = 100
-    weight_decay: NonNegativeFloat = 0.0
-    persistent: bool = False
+    weight_decay: NonNegativeFloat = 0.1
+    persistent_from: Fraction = 1.0
+    persistent_rate: PositiveFloat = 0.001
     outlier: Annotated[float, Field(ge=0, lt=1)] = 0.3
     outlier_from: Fraction = 0.0
-    restart_every: PositiveInt = 5
+    reward: NonNegativeFloat = 0.0
+    restart_every: PositiveInt = 6
     restart_sweeps: NonNegativeInt = 8
     occlusion: bool = False
-    cover: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    cover: Annotated[float, Field(gt=0, lt=1)] = 0.35
     n_sweeps: PositiveInt = 60
     n_chains: PositiveInt = 1
     verbose: bool = False
@@ -140,7 +145,7 @@ class MaskedRBM(TransformerMixin, Settings):
         else:
             self.set_state(resume)
         learner = Learner(
-            self.foreground_, generator, self.learning_rate, "adam", self.persistent, True, self.weight_decay
+            self.foreground_, generator, self.learning_rate, centred=True, weight_decay=self.weight_decay
         )
         training = Training(self, learner, self.layers().start(x))
         if resume is not None:
@@ -269,7 +274,10 @@ class Training:
     def run_epoch(self, x: Tensor, given: Tensor | None) -> None:
         """For each batch, one Gibbs sweep of its latents and one update of the foreground."""
         model, learner, layers = self.model, self.learner, self.model.layers()
-        learner.learning_rate = annealed(model.learning_rate, self.epoch, model.n_iter)
+        learner.persistent = self.epoch >= model.persistent_from * model.n_iter
+        rate = model.persistent_rate if learner.persistent else model.learning_rate
+        learner.learning_rate = annealed(rate, self.epoch, model.n_iter)
+        layers.reward = annealed(model.reward, self.epoch + 1, model.n_iter)
         if self.epoch < model.outlier_from * model.n_iter:
             layers.outlier = 0
         restart = model.restart_sweeps and self.epoch and self.epoch % model.restart_every == 0

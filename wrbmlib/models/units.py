@@ -100,7 +100,6 @@ class Gaussian(Units):
         return v.mean(0)
 
 
-@dataclass
 class Beta(Units):
     """Units in (0, 1) whose mean and variance both depend on the hidden units.
 
@@ -108,11 +107,10 @@ class Beta(Units):
     nearly uncorrelated, so learning is faster. With eta = (tilt, sharpness), v is
     Beta(sharpness + tilt, sharpness - tilt).
 
-    margin: data in [0, 1] is squeezed into [margin, 1 - margin], so black and white are ordinary values.
+    Data from 0 to 1 is squeezed to keep a ``margin`` at both ends, so black and white are ordinary values.
     """
 
-    margin: float = 0.1
-    start: float = 4.0
+    margin = 0.15
 
     def from_data(self, x: Tensor) -> Tensor:
         low, high = float(x.min()), float(x.max())
@@ -156,9 +154,9 @@ class Beta(Units):
         return sample_beta(*self.shapes(eta), generator).clamp_(1e-6, 1 - 1e-6)
 
     def match(self, v: Tensor) -> Tensor:
-        """The data's means and a part of its variance; the hidden units are to explain the rest."""
+        """The data's means and about a third of its variance; the hidden units are to explain the rest."""
         mean = v.mean(0)
-        total = self.start * mean * (1 - mean) / (v.var(0, correction=0) + 0.005)
+        total = 3 * mean * (1 - mean) / (v.var(0, correction=0) + 0.005)
         return torch.cat([total * (mean - 0.5), total / 2])
 
 
