@@ -96,7 +96,7 @@ def _occluders(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def toys(
     pictures: Sequence[np.ndarray], count: int, rng: np.random.Generator, occluded: bool = False
 ) -> Toys:
-    """One object on a patch of the grey ``pictures``; if ``occluded``, another patch hides a quarter of it."""
+    """Objects on patches of the grey ``pictures``. If ``occluded``, other patches hide a quarter."""
     is_round = rng.permutation(count) % 2 == 1
     sizes = np.where(is_round[:, None], rng.choice(_ELLIPSES, count), rng.choice(_RECTANGLES, count))
     y, x = _place(sizes, rng)
@@ -106,3 +106,16 @@ def toys(
     if occluded:
         images = np.where(boxes, patches(pictures, count, SIZE, rng), images)
     return Toys(images.astype(np.float32), shapes & ~boxes, shapes, is_round)
+
+
+def cartoon_faces(backgrounds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A drawn head on each square background, and its mask: the demo's stand-in for photos of faces."""
+    line, column = np.linspace(-1, 1, backgrounds.shape[1]), (len(backgrounds), 1, 1)
+    y = (line[:, None] - rng.normal(0, 0.05, column)) / rng.uniform(0.7, 0.9, column)
+    x = (line - rng.normal(0, 0.08, column)) / rng.uniform(0.5, 0.7, column)
+    skin = rng.uniform(0.5, 0.8, column) + rng.normal(0, 0.1, column) * x
+    head = np.where(y < rng.uniform(-0.7, -0.4, column), rng.uniform(0.05, 0.4, column), skin)
+    eyes, mouth = np.hypot(abs(x) - 0.4, y + 0.1) < 0.17, np.hypot(x / 3, y - 0.5) < 0.13
+    masks = x**2 + y**2 < 1
+    images = np.where(masks, np.where(eyes | mouth, skin / 3, head), backgrounds).clip(0, 1)
+    return images.astype(np.float32), masks.astype(np.float32)

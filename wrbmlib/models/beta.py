@@ -80,7 +80,7 @@ def _sample(a: np.ndarray, b: np.ndarray, counter: uint64, out: np.ndarray) -> N
                 block[places[i]] = draws[i]
                 p[kept], q[kept], places[kept] = p[i], q[i], places[i]
                 kept += uint64(draws[i] < 0)
-            waiting = np.int64(kept)
+            waiting = int(np.int64(kept))
 
 
 @_kernel

@@ -15,7 +15,6 @@ from wrbmlib.base import State
 from wrbmlib.models.machine import Machine
 from wrbmlib.models.units import Joint, Units, coin_flips
 
-
 _FRONT_COLDNESS, _BACK_COLDNESS = 0.07, 0.2
 """Where annealing starts, for the layers in front and for the background."""
 
@@ -57,8 +56,10 @@ class Latents(NamedTuple):
     """The object's whole shape m, then its appearance vF."""
     background: Tensor
     """vB."""
+    cover: Tensor
+    """The occluder's shape. It has no columns in the two-layer model."""
     occluder: Tensor
-    """Where clutter lies in front of the object; it has no columns in the two-layer model."""
+    """The occluder's appearance, likewise."""
 
 
 class Beliefs(NamedTuple):
@@ -77,15 +78,15 @@ class Layers:
     """The model of eq. 1: an object in front of a background, and optionally an occluder in front of both.
 
     foreground: an RBM with ``Joint`` units.
-    occluder: a binary RBM over the occluder's shape. Where it is on, the object is hidden by clutter,
-        which the background RBM explains wherever it lies.
-    outlier: the probability that a clutter pixel comes from a broad distribution instead (footnote 6).
+    cover: a binary RBM over the occluder's shape. Its appearance is a second draw of the background RBM.
+    outlier: the probability that a pixel of the background or occluder comes from a broad
+        distribution instead (footnote 6).
     reward: nats added to the log probability for each pixel that shows the object.
     """
 
     foreground: Layer
     background: Layer
-    occluder: Layer | None = None
+    cover: Layer | None = None
     outlier: float = 0.0
     reward: float = 0.0
 
@@ -99,8 +100,8 @@ class Layers:
         """The model's average object, blended with the image where its shape is usually on."""
         shape, appearance = self.joint.split(self.foreground.average(len(x)))
         front = latent_image(x, shape.square(), appearance.contiguous())
-        cover = self.occluder.average(len(x)) if self.occluder else x.new_zeros(len(x), 0)
-        return Latents(torch.cat([shape, front], 1), x.clone(), cover)
+        cover, occluder = (self.cover.average(len(x)), x) if self.cover else (x[:, :0], x[:, :0])
+        return Latents(torch.cat([shape, front], 1), x.clone(), cover, occluder.clone())
 
     def settle(self, x: Tensor, n_sweeps: int, generator: Generator, given: Tensor | None = None) -> Latents:
         """A good place to start sampling, found by annealing.
@@ -135,37 +136,35 @@ class Layers:
         given: visible masks to clamp, 0 or 1 where known and -1 elsewhere.
         heat: 0 for the exact sampler; up to 1 to soften the hidden units, as ``settle`` does.
         """
-        units = self.background.units
-        codes, eta = self.foreground.expect(latents.foreground, generator, _FRONT_COLDNESS**heat)
+        units, cold_front, cold_back = self.background.units, _FRONT_COLDNESS**heat, _BACK_COLDNESS**heat
+        codes, eta = self.foreground.expect(latents.foreground, generator, cold_front)
         shape_odds, eta_front = self.joint.split(eta)
-        _, eta_back = self.background.expect(latents.background, generator, _BACK_COLDNESS**heat)
-        clutter, inlier = self.clutter_likelihood(x, eta_back)
-        evidence = self._per_pixel(units.log_density(x, eta_front)).sub_(clutter)
-
-        prior = shape_odds
-        if self.occluder:
-            cover_odds = self.occluder.expect(latents.occluder, generator, _FRONT_COLDNESS**heat)[1]
-            prior = visible_log_odds(shape_odds, cover_odds)
-        visible = mask_posterior(prior, evidence.add_(self.reward))
+        _, eta_back = self.background.expect(latents.background, generator, cold_back)
+        back_likelihood, inlier = self.clutter_likelihood(x, eta_back)
+        evidence = self._per_pixel(units.log_density(x, eta_front)).sub_(back_likelihood).add_(self.reward)
         if given is not None:
-            visible = torch.where(given < 0, visible, given)
+            evidence = torch.where(given < 0, evidence, (given - 0.5) * math.inf)
+        visible = completed = mask_posterior(shape_odds, evidence)
 
-        # One uniform draw picks each pixel's source: object, outlier or background RBM, in that order.
-        draw = torch.empty_like(visible).uniform_(generator=generator)
-        not_background = torch.addcmul(visible, 1 - visible, 1 - inlier)
-        shows_background = draw.clone().ge_(not_background)
-        shows_object = draw.lt_(visible)
-
-        shape, completed, cover = shows_object, visible, latents.occluder
-        if self.occluder:
-            hidden = hidden_posterior(shape_odds, cover_odds)
-            completed = torch.addcmul(visible, 1 - visible, hidden)
-            shape = torch.maximum(shows_object, coin_flips(hidden, generator))
-            cover = torch.lerp(coin_flips(cover_odds.sigmoid(), generator), 1 - shows_object, shape)
+        shape, shows_back = draw_sources(visible, inlier, generator)
+        shows_object, cover, occluder = shape, latents.cover, latents.occluder
+        if self.cover:
+            _, cover_odds = self.cover.expect(cover, generator, cold_front)
+            _, eta_top = self.background.expect(occluder, generator, cold_back)
+            top_likelihood, inlier = self.clutter_likelihood(x, eta_top)
+            covered = cover_posterior(cover_odds, top_likelihood - back_likelihood, shape_odds, evidence)
+            prior = shape_odds.sigmoid()  # Under the occluder, the image says nothing of the shape.
+            visible, completed = visible * (1 - covered), visible.lerp(prior, covered)
+            bare, shows_top = draw_sources(1 - covered, inlier, generator)
+            shows_object, shows_back, cover = shape * bare, shows_back * bare, 1 - bare
+            shape = shape.lerp(coin_flips(prior, generator), cover)
+            occluder = latent_image(x, shows_top, units.sample(eta_top, generator))
 
         front = latent_image(x, shows_object, units.sample(eta_front, generator))
-        back = latent_image(x, shows_background, units.sample(eta_back, generator))
-        return Latents(torch.cat([shape, front], 1), back, cover), Beliefs(visible, completed, codes)
+        back = latent_image(x, shows_back, units.sample(eta_back, generator))
+        return Latents(torch.cat([shape, front], 1), back, cover, occluder), Beliefs(
+            visible, completed, codes
+        )
 
     def infer(self, x: Tensor, n_sweeps: int, generator: Generator) -> Beliefs:
         """Posterior means from one chain for each row: two thirds of the sweeps settle it, the rest count."""
@@ -189,11 +188,17 @@ def latent_image(x: Tensor, shown: Tensor, draw: Tensor) -> Tensor:
     return draw.view(by_pixel).lerp_(x.view(by_pixel), shown[..., None]).flatten(1)
 
 
-def visible_log_odds(shape_odds: Tensor, cover_odds: Tensor) -> Tensor:
-    """The prior log odds that the shape is on and the occluder off."""
-    return shape_odds - softplus(cover_odds + softplus(shape_odds))
+def cover_posterior(cover_odds: Tensor, top_evidence: Tensor, shape_odds: Tensor, evidence: Tensor) -> Tensor:
+    """Eq. 4 for the occluder, whose rival is the mixture of object and background beneath it.
+
+    Both evidences are log likelihood ratios to the background: the occluder's and the object's.
+    """
+    beneath = softplus(shape_odds + evidence) - softplus(shape_odds)
+    return mask_posterior(cover_odds, top_evidence - beneath)
 
 
-def hidden_posterior(shape_odds: Tensor, cover_odds: Tensor) -> Tensor:
-    """The probability that the shape is on at a pixel that does not show the object."""
-    return torch.sigmoid(shape_odds - softplus(-cover_odds))
+def draw_sources(elsewhere: Tensor, inlier: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
+    """Draw where a pixel comes from another layer, and where from this layer's RBM; the rest are outliers."""
+    draw = torch.empty_like(elsewhere).uniform_(generator=generator)
+    own = torch.addcmul(elsewhere, 1 - elsewhere, 1 - inlier).le_(draw)
+    return draw.lt_(elsewhere), own

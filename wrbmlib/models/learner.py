@@ -47,23 +47,32 @@ class Learner:
 
         The penalty's gradient is the ``dc`` of Algorithm 1 (lines 10 to 15).
         """
+        gradient = [torch.zeros_like(p) for p in self.machine.parameters()]
+        self._add_gradient(gradient, 1, v, penalty)
+        return gradient
+
+    def _add_gradient(self, to: list[Tensor], rate: float, v: Tensor, penalty: Penalty | None) -> None:
         machine = self.machine
         s = machine.units.statistics(v)
         total = machine.hidden_input(s)
         h = machine.hidden_mean(total)
-        pull = h * (self.generative / len(v))
+        # Each phase is (statistics, pull on the hidden units, pull on the visible biases, weight).
+        pull = h if penalty is None and self.generative == 1 else h * self.generative
         if penalty is not None:
-            pull.sub_(penalty(total, h), alpha=1 / len(v))
-        dW, db, dc = pull.T @ s, s.mean(0).mul_(self.generative), pull.sum(0)
+            pull.sub_(penalty(total, h))
+        phases = [(s, pull, self.generative, rate / len(s))]
         if self.generative:
             model_s, model_h = self._negative_phase(h)
-            dW.addmm_(model_h.T, model_s, alpha=-self.generative / len(model_s))
-            db.sub_(model_s.mean(0), alpha=self.generative)
-            dc.sub_(model_h.mean(0), alpha=self.generative)
+            phases.append((model_s, model_h, 1, -rate * self.generative / len(model_s)))
         if self.centred:
             mean_s, mean_h = self.centre = s.mean(0), h.mean(0)
-            dW.addr_(dc, mean_s, alpha=-1).addr_(mean_h, db, alpha=-1)
-        return [dW, db, dc]
+        dW, db, dc = to
+        for s, pull, share, weight in phases:
+            db.add_(s.sum(0), alpha=weight * share)
+            dc.add_(pull.sum(0), alpha=weight)
+            if self.centred:
+                s, pull = s - mean_s, pull.sub(mean_h, alpha=share)
+            dW.addmm_(pull.T, s, alpha=weight)
 
     def _negative_phase(self, data_h: Tensor) -> tuple[Tensor, Tensor]:
         """One Gibbs step; the chains are kept as hidden means, which the next step starts from."""
@@ -78,8 +87,11 @@ class Learner:
     def step(self, v: Tensor, penalty: Penalty | None = None) -> None:
         """One update from the rows of ``v``."""
         machine = self.machine
-        steps = self.gradient(v, penalty)
         self.updates += 1
+        if self.optimizer == "sgd" and not self.centred and not self.weight_decay:
+            self._add_gradient(machine.parameters(), self.learning_rate, v, penalty)
+            return
+        steps = self.gradient(v, penalty)
         if self.optimizer == "adam":
             steps = [self._adam(g, *moments) for g, moments in zip(steps, self.moments, strict=True)]
         dW, db, dc = steps

@@ -10,8 +10,9 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.ndimage import gaussian_filter
 from sklearn.base import TransformerMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
-from torch import Generator, Tensor
+from torch import Tensor
 from tqdm import tqdm
 
 from wrbmlib.base import Fraction, Seed, Settings, State, as_rows, make_generator, pick_device, settings
@@ -121,7 +122,7 @@ class MaskedRBM(TransformerMixin, Settings):
         backgrounds: images to pass to ``fit_background`` first.
         """
         if backgrounds is not None:
-            vars(self).pop("foreground_", None)
+            self.__dict__.pop("foreground_", None)
             self.fit_background(backgrounds)
         for _ in self.epochs(X, masks):
             pass
@@ -136,14 +137,16 @@ class MaskedRBM(TransformerMixin, Settings):
             if it had never stopped.
         """
         self.check_settings()
+        if resume is not None:
+            self.set_state(resume)
         x = self._values(X)
         given = self._given(masks, x) if masks else None
         generator = make_generator(self.random_state, x.device)
         if resume is None:
-            self.foreground_ = self._first_foreground(X, generator)
-            self.occluder_ = self._generic_occluder(generator) if self.occlusion else None
-        else:
-            self.set_state(resume)
+            self.foreground_ = self._first_foreground(X)
+            self.cover_: Layer | None = None
+            if self.occlusion:
+                self.add_occluder()
         learner = Learner(
             self.foreground_, generator, self.learning_rate, centred=True, weight_decay=self.weight_decay
         )
@@ -157,26 +160,30 @@ class MaskedRBM(TransformerMixin, Settings):
             training.run_epoch(x, given)
             yield training
 
-    def _first_foreground(self, X: Any, generator: Generator) -> Layer:
+    def _first_foreground(self, X: Any) -> Layer:
         """Appearance weights from a plain RBM of whole images, and a shape that says nothing yet."""
         plain = _fit_layer(self.plain_rbm(n_iter=self.pretrain_iter), X)
         pad = (self._n_pixels, 0)
         weights, bias = (torch.nn.functional.pad(p, pad) for p in (plain.weights, plain.visible_bias))
         return Layer(Joint(plain.units, self._n_pixels), weights, bias, plain.hidden_bias, plain.resting)
 
-    def _generic_occluder(self, generator: Generator) -> Layer:
-        """A shape RBM of random smooth blobs. It stays fixed, or it would learn the object's outline."""
+    def add_occluder(self) -> Self:
+        """Put the occluding layer in front of a fitted object, as ``occlusion=True`` does before training.
+
+        Its shapes are random smooth blobs. They stay fixed, or they would learn the object's outline.
+        """
+        self._need_background()
         grid = self.image_shape_[:2]
-        noise = torch.randn(5000, *grid, generator=generator, device=generator.device).cpu().numpy()
+        noise = check_random_state(self.random_state).normal(size=(5000, *grid))
         field = gaussian_filter(noise, (0, *np.divide(grid, 6)), mode="wrap")
-        blobs = field > np.quantile(field, 1 - self.cover)
-        rbm = self.plain_rbm("bernoulli", n_components=64, n_iter=30, learning_rate=0.02, batch_size=100)
-        return _fit_layer(rbm, blobs)
+        rbm = self.plain_rbm("bernoulli", n_components=64, n_iter=20, learning_rate=0.02, batch_size=100)
+        self.cover_ = _fit_layer(rbm, field > np.quantile(field, 1 - self.cover))
+        return self.set_params(occlusion=True)
 
     def layers(self) -> Layers:
         """The fitted machines and their sampler."""
         check_is_fitted(self, "foreground_")
-        return Layers(self.foreground_, self.background_, self.occluder_, self.outlier)
+        return Layers(self.foreground_, self.background_, self.cover_, self.outlier)
 
     def infer(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Probabilities of the visible mask, the completed shape and the foreground's hidden units.
@@ -223,16 +230,16 @@ class MaskedRBM(TransformerMixin, Settings):
         """All learned parameters as named arrays, the background's included."""
         layers = self.layers()
         state = _nest("foreground", layers.foreground.state()) | _nest("background", self.get_background())
-        return state | (_nest("occluder", layers.occluder.state()) if layers.occluder else {})
+        return state | (_nest("cover", layers.cover.state()) if layers.cover else {})
 
     def set_state(self, state: State) -> Self:
         """The inverse of ``get_state``, for a model with the same settings."""
-        vars(self).pop("foreground_", None)
+        self.__dict__.pop("foreground_", None)
         self.set_background(_part("background", state))
-        device, occluder = pick_device(self.device), _part("occluder", state)
+        device, cover = pick_device(self.device), _part("cover", state)
         joint = Joint(UNITS[self.units], self._n_pixels)
         self.foreground_ = Layer.from_state(joint, _part("foreground", state), device)
-        self.occluder_ = Layer.from_state(UNITS["bernoulli"], occluder, device) if occluder else None
+        self.cover_ = Layer.from_state(UNITS["bernoulli"], cover, device) if cover else None
         return self
 
     @property

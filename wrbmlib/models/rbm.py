@@ -55,8 +55,9 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
         for epoch in trange(self.n_iter, desc=type(self).__name__, unit="epoch", disable=not self.verbose):
             if self.anneal:
                 self.learner_.learning_rate = annealed(self.learning_rate, epoch, self.n_iter)
-            for rows in batches(len(v), self.batch_size, self.generator_):
-                self.learner_.step(v.index_select(0, rows))
+            with torch.inference_mode():
+                for rows in batches(len(v), self.batch_size, self.generator_):
+                    self.learner_.step(v.index_select(0, rows))
             self.learner_.check()
         return self
 
