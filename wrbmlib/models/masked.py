@@ -35,6 +35,8 @@ class MaskedRBM(TransformerMixin, Settings):
     units: ``beta`` for pixels from 0 to 1, ``bernoulli`` for binary ones, ``gaussian`` for features
         scaled so that their noise has variance 1.
     n_components: the foreground's hidden units. Too many let it explain the clutter too.
+    first_bias: added to their biases before joint training. At about -5 they start off, and each comes to
+        stand for one kind of object, which makes codes easier to classify but learning slower.
     n_iter: epochs of joint training.
     pretrain_iter: epochs of training the appearance on whole images first; it helps aligned objects.
     n_background, background_iter, background_rate: the background's hidden units, epochs and learning rate.
@@ -55,6 +57,7 @@ class MaskedRBM(TransformerMixin, Settings):
 
     units: UnitKind = "beta"
     n_components: PositiveInt = 128
+    first_bias: float = 0.0
     n_iter: NonNegativeInt = 30
     pretrain_iter: NonNegativeInt = 0
     n_background: PositiveInt = 128
@@ -165,7 +168,8 @@ class MaskedRBM(TransformerMixin, Settings):
         plain = _fit_layer(self.plain_rbm(n_iter=self.pretrain_iter), X)
         pad = (self._n_pixels, 0)
         weights, bias = (torch.nn.functional.pad(p, pad) for p in (plain.weights, plain.visible_bias))
-        return Layer(Joint(plain.units, self._n_pixels), weights, bias, plain.hidden_bias, plain.resting)
+        hidden_bias = plain.hidden_bias + self.first_bias
+        return Layer(Joint(plain.units, self._n_pixels), weights, bias, hidden_bias, plain.resting)
 
     def add_occluder(self) -> Self:
         """Put the occluding layer in front of a fitted object, as ``occlusion=True`` does before training.
