@@ -90,3 +90,15 @@ def as_rows(X: Any, device: torch.device, width: int | None = None) -> torch.Ten
     if width is not None and X.shape[1] != width:
         raise InputError(f"X has {X.shape[1]} features, but the model was fitted with {width}.")
     return torch.from_numpy(X).to(device)
+
+
+def nest(**parts: State) -> State:
+    """Several parts' arrays under one set of names, ``part.array``."""
+    return {f"{part}.{name}": array for part, state in parts.items() for name, array in state.items()}
+
+
+def unnest(state: State, part: str) -> State:
+    """One part's arrays out of ``nest``'s."""
+    return {
+        name.removeprefix(f"{part}."): array for name, array in state.items() if name.startswith(f"{part}.")
+    }

@@ -1,8 +1,10 @@
 """Finished work on disk, found again by the content that it was computed from."""
 
 import hashlib
+import inspect
 import json
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,11 @@ def fingerprint(*parts: Any) -> str:
             part = part.tobytes()
         digest.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
     return digest.hexdigest()[:32]
+
+
+def source_fingerprint(*modules: str) -> str:
+    """A hash of the named modules' source, for the keys of results that depend on it."""
+    return fingerprint([inspect.getsource(sys.modules[name]) for name in modules])
 
 
 def cached(topic: str, key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

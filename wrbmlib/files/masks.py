@@ -17,9 +17,9 @@ BACKGROUND = "background"
 def palette(classes: Sequence[str]) -> np.ndarray:
     """256 RGB colours: hues a golden angle apart, and black for a leading background."""
     k = np.arange(256)
-    hsv = np.stack([k * 0.618034 % 1 * 255, 235 - k // 5 % 3 * 55, 250 - k // 3 % 3 * 50], -1).astype(
-        np.uint8
-    )
+    hsv = np.stack(
+        [(0.58 + k * 0.618034) % 1 * 255, 235 - k // 5 % 3 * 55, 250 - k // 3 % 3 * 50], -1
+    ).astype(np.uint8)
     colours = np.array(Image.frombytes("HSV", (256, 1), hsv.tobytes()).convert("RGB"))[0]
     if classes[0] == BACKGROUND:
         colours[0] = 0

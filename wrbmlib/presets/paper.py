@@ -1,0 +1,112 @@
+"""The ``paper`` preset: bags of words on superpixels, the WRBM, and GrabCut for objects."""
+
+from collections.abc import Sequence
+from dataclasses import field
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import PositiveInt
+from tqdm import tqdm
+
+from wrbmlib.base import Fraction, State, nest, settings, unnest
+from wrbmlib.features.grabcut import grabcut, resize_labels
+from wrbmlib.features.words import BagOfWords, Regions
+from wrbmlib.models.audit import Audit, audit_tags, leave_one_out
+from wrbmlib.models.graph import NeighbourIndex
+from wrbmlib.models.supervision import best_allowed
+from wrbmlib.models.whitening import SAMPLE, Whitening
+from wrbmlib.models.wrbm import WRBM
+from wrbmlib.presets.preset import Mapper, Preset
+
+
+class Superpixels(NamedTuple):
+    """All superpixels of the training photos; ``nodes.photo`` names each one's photo."""
+
+    visible: np.ndarray
+    objectness: np.ndarray
+    nodes: NeighbourIndex
+
+
+def _root_histograms(counts: np.ndarray) -> np.ndarray:
+    counts = counts.astype(np.float32)
+    return np.sqrt(counts / counts.sum(1, keepdims=True).clip(1))
+
+
+@settings
+class PaperPreset(Preset):
+    """The method of Li et al. (2015).
+
+    components, whitening: Gaussian units see this many principal components of the square-rooted
+        histograms, at equal (1) to unchanged (0) variances. Bernoulli units see which words occur.
+    graph_components: neighbours are sought among this many of those components.
+    objectness: with a background, only superpixels at least this object-like are in the graph.
+    grabcut: with a background, refine the objects' outline.
+    """
+
+    features: BagOfWords = field(default_factory=BagOfWords)
+    model: WRBM = field(default_factory=WRBM)
+    components: PositiveInt = 128
+    whitening: Fraction = 0.5
+    graph_components: PositiveInt = 32
+    objectness: Fraction = 0.3
+    grabcut: bool = True
+
+    def prepare(self, photos: Sequence[np.ndarray], mapper: Mapper = map) -> Superpixels:
+        self.check_settings()
+        self.features.fit(photos)
+        described = tqdm(mapper(self.describe, photos), "Features", len(photos), leave=False)
+        counts, objectness = zip(
+            *((regions.counts, regions.objectness) for regions in described), strict=True
+        )
+        sample = np.concatenate(counts[:: -(-sum(map(len, counts)) // SAMPLE)])
+        self.whitening_ = Whitening.fit(_root_histograms(sample), self.components, self.whitening)
+        leading = self.whitening_.leading(self.graph_components)
+        photo = np.repeat(np.arange(len(counts)), [len(rows) for rows in counts])
+        index = NeighbourIndex(np.concatenate([leading(_root_histograms(rows)) for rows in counts]), photo)
+        return Superpixels(
+            np.concatenate([self.visible(rows) for rows in counts]), np.concatenate(objectness), index
+        )
+
+    def visible(self, counts: np.ndarray) -> np.ndarray:
+        """Word counts as the visible units see them."""
+        return self.whitening_(_root_histograms(counts)) if self.model.units == "gaussian" else counts > 0
+
+    def learn(self, prepared: Superpixels, tags: np.ndarray, background: bool) -> Self:
+        in_graph = prepared.objectness >= self.objectness if background else None
+        self.model.fit(prepared.visible, tags, prepared.nodes.photo, background, prepared.nodes, in_graph)
+        self.background_ = background
+        return self
+
+    def audit(self, prepared: Superpixels, tags: np.ndarray) -> Audit:
+        sizes = np.bincount(prepared.nodes.photo)
+        means = np.add.reduceat(prepared.visible, sizes.cumsum() - sizes, dtype=np.float32) / sizes[:, None]
+        return audit_tags(tags, [leave_one_out(means, tags)])
+
+    def describe(self, photo: np.ndarray) -> Regions:
+        return self.features.describe(photo)
+
+    def label(self, photo: np.ndarray, features: Regions, tags: np.ndarray | None = None) -> np.ndarray:
+        return self.paint(photo, features, self.model.decision_function(self.visible(features.counts)), tags)
+
+    def paint(
+        self, photo: np.ndarray, features: Regions, scores: np.ndarray, tags: np.ndarray | None
+    ) -> np.ndarray:
+        """The mask from each superpixel's score for each label."""
+        mask = best_allowed(scores, tags).astype(np.uint8)[features.index]
+        if self.background_ and self.grabcut and mask.any():
+            best_object = 1 + best_allowed(scores[:, 1:], None if tags is None else tags[1:])
+            mask = grabcut(photo, mask > 0) * best_object.astype(np.uint8)[features.index]
+        return resize_labels(mask, photo.shape)
+
+    def get_state(self) -> State:
+        parts = nest(
+            words=self.features.words_, whitening=self.whitening_.state(), model=self.model.get_state()
+        )
+        return parts | {"background": np.array(self.background_)}
+
+    def set_state(self, state: State) -> Self:
+        self.features.words_ = unnest(state, "words")
+        self.whitening_ = Whitening(**unnest(state, "whitening"))
+        self.model.set_state(unnest(state, "model"))
+        self.background_ = bool(state["background"])
+        return self
