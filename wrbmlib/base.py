@@ -19,7 +19,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)] | None
 State = dict[str, np.ndarray]
 T = TypeVar("T")
 
-_adapter = cache(TypeAdapter)
+_adapter: Any = cache(TypeAdapter)
 
 
 @dataclass_transform(eq_default=False)

@@ -16,7 +16,8 @@ def confusion(truths: Iterable[np.ndarray], guesses: Iterable[np.ndarray], n_cla
     counts = np.zeros(256 * 256, np.int64)
     for truth, guess in zip(truths, guesses, strict=True):
         counts += np.bincount((truth.astype(np.uint16) << 8 | guess).ravel(), minlength=len(counts))
-    return counts.reshape(256, 256)[:UNLABELLED][:n_classes, :n_classes]
+    counts[UNLABELLED << 8 :] = 0
+    return counts.reshape(256, 256)[:n_classes, :n_classes]
 
 
 def per_class(counts: np.ndarray, classes: Sequence[str] | None = None) -> pd.DataFrame:

@@ -50,6 +50,10 @@ class Backbone(Settings):
         """Where the network's files are, after downloading them if need be."""
         return _locate(self.name, self.revision or (REVISION if self.name == NAME else None))
 
+    def commit(self) -> str | None:
+        """The hub commit that ``revision`` stands for today; ``None`` for a folder."""
+        return None if _is_folder(self.name) else self.folder().name
+
     def identity(self) -> str:
         """A hash of the network's weights, the same wherever they came from."""
         return _identity(self.folder())
@@ -95,9 +99,13 @@ def has_bfloat16() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def _is_folder(name: str) -> bool:
+    return all(Path(name, file).is_file() for file in _FILES)
+
+
 @cache
 def _locate(name: str, revision: str | None) -> Path:
-    if all((Path(name) / file).is_file() for file in _FILES):
+    if _is_folder(name):
         return Path(name)
     try:
         return [Path(hf_hub_download(name, file, revision=revision)) for file in _FILES][0].parent

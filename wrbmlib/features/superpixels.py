@@ -77,7 +77,7 @@ def _cluster(lab: np.ndarray, step: float, weight: float, n_iter: int) -> np.nda
 
 @njit(cache=True, nogil=True)
 def _absorb_small(parts: np.ndarray, least: float) -> np.ndarray:
-    """Renumber the parts; one that is too small joins the region to the left of, or above, its first pixel."""
+    """Renumber the parts; a small one joins the region to the left of, or above, its first pixel."""
     sizes = np.bincount(parts.ravel())
     number = np.full(len(sizes), -1, np.int32)
     regions, count = np.empty(parts.shape, np.int32), 0

@@ -20,7 +20,7 @@ _NEIGHBOURS = np.array([(y * d, x * d) for d in _OFFSETS for y in (-1, 0, 1) for
 
 
 def upsample_labels(photo: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """The likeliest class of each pixel, from (rows, columns, classes). Only classes that win a patch compete."""
+    """Each pixel's likeliest class, among those that win a patch of (rows, columns, classes)."""
     classes = np.unique(probabilities.argmax(2)).astype(np.uint8)
     mask = np.full(photo.shape[:2], classes[0])
     if len(classes) > 1:
@@ -82,7 +82,7 @@ def _weighted_mean(padded: np.ndarray, weights: np.ndarray, offsets: np.ndarray)
 
 
 def _guided(guide: np.ndarray, planes: np.ndarray) -> list[np.ndarray]:
-    """For each plane, (height, width, 4): the weights of R, G, B and 1 that best give it in each 3 x 3 window."""
+    """For each plane and cell, the weights of R, G, B and 1 that best give it in a 3 x 3 window."""
 
     def blur(values: np.ndarray) -> np.ndarray:
         return cv2.blur(values.reshape(*values.shape[:2], -1), (3, 3)).reshape(values.shape)
@@ -105,7 +105,7 @@ def _guided(guide: np.ndarray, planes: np.ndarray) -> list[np.ndarray]:
 @njit(cache=True, fastmath=True, nogil=True)
 def _evaluate(fit: np.ndarray, strip: np.ndarray, top: int, height: int) -> np.ndarray:
     """Interpolate the weights bilinearly to a strip of the photo, and apply them to its colours."""
-    out = np.empty(strip.shape[:2], np.float32)
+    out: np.ndarray = np.empty(strip.shape[:2], np.float32)
     xs = np.clip((np.arange(out.shape[1]) + 0.5) * fit.shape[1] / out.shape[1] - 0.5, 0, fit.shape[1] - 1.001)
     left, across = xs.astype(np.uint32), (xs % 1).astype(np.float32)
     for y in range(len(out)):

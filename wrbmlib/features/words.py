@@ -18,14 +18,14 @@ from wrbmlib.files.cache import cached, fingerprint, source_fingerprint
 
 CELL = 4
 """Pixels between descriptors, and the side of each of a descriptor's 4 x 4 cells."""
-_FLAT = 4 * CELL**2  # Added to a descriptor's mass: a gradient of a quarter of a lightness step a pixel.
+_FLAT = 4 * CELL**2  # Added to a descriptor's mass: a quarter of a lightness step at each pixel.
 _VOCABULARY_PHOTOS, _VOCABULARY_SAMPLES = 300, 30_000
 
 
 class Regions(NamedTuple):
     """One photo's superpixels."""
 
-    index: np.ndarray  # (height, width) at the working size: each pixel's superpixel
+    layout: np.ndarray  # (height, width) at the working size: each pixel's superpixel
     counts: np.ndarray  # (superpixels, words)
     objectness: np.ndarray  # (superpixels,)
 
@@ -34,7 +34,7 @@ def dense_sift(grey: np.ndarray, scales: int) -> list[np.ndarray]:
     """Upright RootSIFT at each CELL x CELL square, over 16, 32, 64... pixels. Flat areas give short ones."""
     dx, dy = (cv2.Sobel(grey, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
     cells, found = _orientation_cells(*cv2.cartToPolar(dx, dy)), []
-    for step in 2 ** np.arange(scales):
+    for step in (2**scale for scale in range(scales)):
         # A cell twice as wide is a triangular average of the narrow ones.
         kernel = np.bartlett(2 * step + 1)[1:-1].astype(np.float32) / step
         margin = [((3 * step - 1) // 2, 3 * step // 2)] * 2 + [(0, 0)]
@@ -48,7 +48,7 @@ def dense_sift(grey: np.ndarray, scales: int) -> list[np.ndarray]:
 
 @njit(cache=True, fastmath=True, nogil=True)
 def _orientation_cells(magnitude: np.ndarray, angle: np.ndarray) -> np.ndarray:
-    """Gradients shared bilinearly among 8 directions and the nearest cell corners, which have shape (rows + 1, columns + 1)."""
+    """Gradients shared linearly among 8 directions and the corners of the grid's squares."""
     height, width = magnitude.shape
     cells = np.zeros(((height - 1) // CELL + 2, (width - 1) // CELL + 2, 8), np.float32)
     for y in range(height):
@@ -141,7 +141,7 @@ class BagOfWords(Settings):
             pairs = owner * len(words) + nearest_word(points, words)
             counts.append(np.bincount(pairs, minlength=count * len(words)).reshape(count, -1))
         return {
-            "index": index.astype(np.min_scalar_type(count)),
+            "layout": index.astype(np.min_scalar_type(count)),
             "counts": np.hstack(counts).astype(np.min_scalar_type(max(part.max() for part in counts))),
             "objectness": objectness(lab, index),
         }

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from wrbmlib.errors import InputError, refuse
+from wrbmlib.errors import InputError
 from wrbmlib.files.names import Finder, find_pictures, plain, stem
 from wrbmlib.files.photos import opened
 
@@ -66,8 +66,8 @@ def read_foreground(path: Path) -> np.ndarray:
         return drawn
 
 
-def find_masks(folder: Path, photos: Sequence[str]) -> dict[str, Path]:
-    """The mask file of each photo that has one. Every mask must have its photo."""
+def find_masks(folder: Path, photos: Sequence[str]) -> tuple[dict[str, Path], list[str]]:
+    """The mask file of each photo that has one, and a line for each mask that has no photo of its own."""
     find, problems = Finder(photos), []
     masks: dict[str, Path] = {}
     for name in find_pictures(folder):
@@ -77,8 +77,7 @@ def find_masks(folder: Path, photos: Sequence[str]) -> dict[str, Path]:
                 problems.append(f"{folder / name}: {masks[photo]} is also the mask of {photo}")
         except LookupError as error:
             problems.append(f"{folder / name}: {error}")
-    refuse("Masks that do not belong to one photo", problems)
-    return masks
+    return masks, problems
 
 
 def write_classes(folder: Path, classes: Sequence[str]) -> None:

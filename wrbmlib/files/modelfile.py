@@ -15,14 +15,15 @@ from wrbmlib.files.cache import fingerprint
 VERSION = 1
 
 
-def _checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
+def checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
+    """A hash of everything that a model file holds."""
     return fingerprint(header, *(part for name in sorted(arrays) for part in (name, arrays[name])))
 
 
 def write_model(path: Path, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """Store arrays and a header; an earlier file stays until the new one is whole."""
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
-    record = {"version": VERSION, "checksum": _checksum(header, arrays), "header": header}
+    record = {"version": VERSION, "checksum": checksum(header, arrays), "header": header}
     with replacing(path) as scratch:
         scratch.write_bytes(save(arrays, {"wrbmlib": json.dumps(record)}))
 
@@ -37,7 +38,7 @@ def read_model(path: Path, *kinds: str) -> tuple[dict[str, Any], dict[str, np.nd
             record = json.loads(file.metadata()["wrbmlib"])
             newer = record["version"] > VERSION
             arrays = {} if newer else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        whole = newer or record["checksum"] == _checksum(record["header"], arrays)
+        whole = newer or record["checksum"] == checksum(record["header"], arrays)
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise InputError(damaged) from None
     if newer:

@@ -1,6 +1,7 @@
 """Photos as cameras and editors save them, read as upright 8-bit RGB arrays."""
 
 import io
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from tqdm import tqdm
 
-from wrbmlib.errors import InputError, refuse
+from wrbmlib.errors import InputError
 from wrbmlib.files.names import find_pictures
 
 MAX_PIXELS = 120_000_000
@@ -92,22 +93,37 @@ class Lazy(Sequence[Any]):
         return map(self.read, self.sources)
 
 
+def is_one_photo(photos: Any) -> bool:
+    """Whether this is a single photo, and not a folder or a sequence of them."""
+    if isinstance(photos, str | Path):
+        return Path(photos).is_file()
+    shape = tuple(getattr(photos, "shape", ()))
+    return isinstance(photos, Image.Image) or len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+
+
 def gather(photos: Any) -> tuple[list[str], Sequence[Any]]:
-    """Names and sources of a folder, one file, or a sequence of anything that ``as_photo`` takes."""
-    if not isinstance(photos, str | Path):
-        sources = photos if hasattr(photos, "__getitem__") else list(photos)
-        listed = sources.sources if isinstance(sources, Lazy) else sources
-        return [str(s) if isinstance(s, str | Path) else str(i) for i, s in enumerate(listed)], sources
-    path = Path(photos)
-    if path.is_file():
-        return [path.name], [path]
-    names = find_pictures(path)
-    return names, [path / name for name in names]
+    """Names and sources of a folder, one photo, or a sequence of anything that ``as_photo`` takes.
+
+    Files are named by their path from the folder that holds them all, and arrays by their position.
+    """
+    if is_one_photo(photos):
+        photos = [photos]
+    if isinstance(photos, str | Path):
+        names = find_pictures(Path(photos))
+        return names, [Path(photos, name) for name in names]
+    sources = photos if isinstance(photos, Sequence) else list(photos)
+    if not sources:
+        raise InputError("There are no photos.")
+    if not all(isinstance(source, str | Path) for source in sources):
+        return [str(index) for index in range(len(sources))], sources
+    paths = [Path(os.path.abspath(source)) for source in sources]  # noqa: PTH100
+    top = os.path.commonpath([path.parent for path in paths])
+    return [path.relative_to(top).as_posix() for path in paths], paths
 
 
-def check_photos(sources: Sequence[Any], missing: Sequence[str] = ()) -> None:
-    """Decode every photo once, and list the unreadable ones together with ``missing``."""
-    problems = list(missing)
+def unreadable(sources: Sequence[Any]) -> list[str]:
+    """Decode every photo once; a line for each one that fails."""
+    problems = []
     for index, source in enumerate(tqdm(sources, "Checking photos", leave=False, delay=1)):
         try:
             if isinstance(source, str | Path):
@@ -118,4 +134,4 @@ def check_photos(sources: Sequence[Any], missing: Sequence[str] = ()) -> None:
                 as_photo(source)
         except InputError as error:
             problems.append(str(error) if isinstance(source, str | Path) else f"photo {index}: {error}")
-    refuse("Missing or unreadable photos", problems)
+    return problems

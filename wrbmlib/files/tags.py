@@ -7,7 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from wrbmlib.errors import InputError
+from wrbmlib.files.atomic import replacing
 from wrbmlib.files.names import Finder, is_picture, plain
 
 _SEPARATOR = re.compile(r"[;|,\n\r\t]")
@@ -25,13 +28,20 @@ def read_tags(path: Path, photos: Sequence[str]) -> tuple[dict[str, set[str]], l
     if not rows:
         raise InputError(f"{path} lists no photos.")
     _refuse_spaces(path, rows)
+    return match_tags([(f"{path.name}, line {line}", name, cell) for line, name, cell in rows], photos)
+
+
+def match_tags(
+    rows: Sequence[tuple[str, str, str]], photos: Sequence[str]
+) -> tuple[dict[str, set[str]], list[str]]:
+    """``read_tags`` for rows of (where it stands, photo, tags)."""
     find, missing = Finder(photos), []
     tags: dict[str, set[str]] = {}
-    for line, name, cell in rows:
+    for where, name, cell in rows:
         try:
             tags.setdefault(find(name), set()).update(split_tags(cell))
         except LookupError as error:
-            missing.append(f"{name or '(no name)'}: {error} ({path.name}, line {line})")
+            missing.append(f"{name or '(no name)'}: {error} ({where})")
     return tags, missing
 
 
@@ -91,3 +101,14 @@ def _refuse_spaces(path: Path, rows: list[tuple[int, str, str]]) -> None:
                 f"{path}, line {line}: {cell!r} may be one tag or several separated by spaces. Separate "
                 f"tags with ';'. If it is one tag, write it once as \"{cell};\", with the quotes."
             )
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Save a table for spreadsheets. Text that they would run as a formula gets a leading apostrophe."""
+    text = (
+        table.select_dtypes(exclude="number").astype(str).replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
+    )
+    with replacing(path) as scratch:
+        table.assign(**text).to_csv(
+            scratch, index=False, encoding="utf-8-sig", errors="replace", float_format="%.6g"
+        )

@@ -32,7 +32,7 @@ def leave_one_out(descriptors: np.ndarray, tags: np.ndarray) -> np.ndarray:
 
 
 def audit_tags(tags: np.ndarray, evidence: Sequence[np.ndarray]) -> Audit:
-    """Weigh boolean (photos, labels) tags against scores of the same shape, which never saw the tag they score."""
+    """Weigh boolean (photos, labels) tags against scores of that shape that never saw their own tag."""
     given = torch.tensor(tags, dtype=torch.bool)
     scores = torch.tensor(np.stack(evidence), dtype=torch.float32)
     scores = (scores - scores.mean(1, keepdim=True)) / scores.std(1, keepdim=True, correction=0).clamp_min(

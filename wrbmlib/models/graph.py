@@ -135,7 +135,7 @@ def _pop_least(keys: np.ndarray) -> int:
 
 
 @njit(cache=True)
-def _insert(distances: np.ndarray, found: np.ndarray, distance: float, node: int) -> None:
+def _insert(distances: np.ndarray, found: np.ndarray, distance: np.float32, node: int) -> None:
     """Put a node into a list sorted by distance, dropping the last."""
     at = len(found) - 1
     while at and distances[at - 1] > distance:

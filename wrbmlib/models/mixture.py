@@ -123,7 +123,7 @@ class GatedWRBM(Settings):
         return (labels * weight * importance[0] + claimed).flatten(0, 1) * weight.shape[1]
 
     def penalty(self, targets: Any, total: Tensor, h: Tensor) -> Tensor:
-        """The gradient of the cross-entropy with ``targets(log P)``, times the temperature, by the total input."""
+        """The gradient, by the total input, of temperature x cross-entropy with ``targets(log P)``."""
         log_p = self._log_proba(total)
         wanted = targets(log_p)
         return self.machine_.spread(total, log_p.exp() * wanted.sum(1, keepdim=True) - wanted)

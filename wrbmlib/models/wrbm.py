@@ -133,7 +133,7 @@ class WRBM(Settings):
         if not self.adaptive:
             sizes[:] = round(sizes.mean())
         self.block_sizes_, self.block_label_ = sizes, labels
-        self.seen_ = tags.any(0)
+        self.seen_ = tags.sum(0) > 0
         self.block_ = torch.tensor(np.repeat(np.arange(len(sizes)), sizes), device=generator.device)
         weight = tags.mean(0) ** self.balance
         return torch.tensor(~tags * weight, dtype=torch.float32, device=generator.device)[:, self.block_]

@@ -92,10 +92,10 @@ class PaperPreset(Preset):
         self, photo: np.ndarray, features: Regions, scores: np.ndarray, tags: np.ndarray | None
     ) -> np.ndarray:
         """The mask from each superpixel's score for each label."""
-        mask = best_allowed(scores, tags).astype(np.uint8)[features.index]
+        mask = best_allowed(scores, tags).astype(np.uint8)[features.layout]
         if self.background_ and self.grabcut and mask.any():
             best_object = 1 + best_allowed(scores[:, 1:], None if tags is None else tags[1:])
-            mask = grabcut(photo, mask > 0) * best_object.astype(np.uint8)[features.index]
+            mask = grabcut(photo, mask > 0) * best_object.astype(np.uint8)[features.layout]
         return resize_labels(mask, photo.shape)
 
     def get_state(self) -> State:

@@ -77,7 +77,7 @@ class PatchFeatures(Settings):
         return group_patches(self.backbone.describe(photo, device), self.groups)
 
     def _neighbours(self, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
-        """Search with weaker leading components and half of the photo's mean removed, so that scenes matter less."""
+        """The search weakens leading components and the photo's mean, so that the scene matters less."""
         points = groups.features[..., :128]
         points = points / points.std((0, 1)).clip(1e-3) ** 0.3
         points -= 0.5 * groups.area[:, None] @ points

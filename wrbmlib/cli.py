@@ -1,0 +1,150 @@
+"""The ``wrbm`` command. Models are imported only once a command needs them, so ``--help`` answers at once."""
+
+import argparse
+import json
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from wrbmlib.errors import DivergenceError, InputError
+
+_SPREADSHEET_ROWS = 1_000_000
+
+
+def _check_output(path: Path) -> None:
+    """Fail before training, not after it."""
+    if path.is_dir() or (path.exists() and path.suffix != ".safetensors"):
+        raise InputError(f"{path} exists and is not a model file; name a file that ends in .safetensors.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=path.parent).close()
+
+
+def _shared(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "preset": args.preset,
+        "backbone": args.backbone,
+        "random_state": args.seed,
+        "device": args.device,
+    }
+
+
+def _train(args: argparse.Namespace) -> None:
+    _check_output(args.out)
+    from wrbmlib.files.tags import write_table
+    from wrbmlib.segmenter import Segmenter
+
+    model = Segmenter(background=not args.no_background, **_shared(args)).fit(args.photos, args.tags)
+    model.save(args.out)
+    print(f"Saved {args.out}, with {len(model.classes_)} classes: {', '.join(model.classes_)}")
+    report, path = model.tag_report_, args.out.with_suffix(".tag-report.csv")
+    write_table(path, report.head(_SPREADSHEET_ROWS))
+    likely = report[report.probability > 0.5]
+    print(f"{len(likely)} tags look wrong or missing. All are ranked in {path}")
+    if len(likely):
+        print(likely.head(10).to_string(index=False, float_format="%.2f"))
+
+
+def _train_foreground(args: argparse.Namespace) -> None:
+    for path in filter(None, (args.out, args.save_background)):
+        _check_output(path)
+    if any(
+        path and path.resolve() == args.out.resolve() for path in (args.save_background, args.backgrounds)
+    ):
+        raise InputError(f"{args.out} cannot hold both the model and its background; name two files.")
+    from wrbmlib.foreground import ForegroundSegmenter
+
+    model = ForegroundSegmenter(size=args.size, occlusion=args.occlusion, **_shared(args))
+    model.fit(args.photos, args.backgrounds, args.masks).save(args.out)
+    if args.save_background:
+        model.save_background(args.save_background)
+    print(f"Saved {args.out}")
+
+
+def _segment(args: argparse.Namespace) -> None:
+    import wrbmlib
+    from wrbmlib.files.modelfile import read_model
+
+    kind = read_model(args.model, "tag", "foreground")[0]["kind"]
+    model = (wrbmlib.Segmenter if kind == "tag" else wrbmlib.ForegroundSegmenter).load(
+        args.model, args.backbone, args.device
+    )
+    if args.backgrounds:
+        if kind == "tag":
+            raise InputError(f"--backgrounds is for foreground models, and {args.model} was trained on tags.")
+        model.set_background(args.backgrounds)
+    model.segment(args.photos, args.out, args.tags, args.cutouts)
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    from wrbmlib.evaluation import evaluate
+
+    result = evaluate(args.dir, args.true_masks)
+    tables = {"scores": result.scores.T.to_dict(), "per_class": result.per_class.T.to_dict()}
+    print(json.dumps(result._asdict() | tables, indent=1) if args.json else result)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("wrbm", description="Segmentation masks without anyone drawing masks.")
+    parser.add_argument("--version", action="version", version=version("wrbmlib"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> Callable[..., Any]:
+        sub = commands.add_parser(name, help=text, description=text)
+        sub.set_defaults(run=run)
+        return sub.add_argument
+
+    train = command("train", _train, "learn to label every pixel from photos and their tags")
+    train("photos", type=Path, metavar="PHOTOS", help="a folder of photos")
+    train("--tags", type=Path, required=True, metavar="CSV", help="a file with the columns image and tags")
+    train("--no-background", action="store_true", help="the tags cover everything in each photo")
+
+    fore = command("train-foreground", _train_foreground, "learn to cut out one kind of object")
+    fore("photos", type=Path, metavar="PHOTOS", help="a folder of photos of the object")
+    backgrounds = "a folder of photos without the object, or a file from --save-background"
+    fore("--backgrounds", type=Path, required=True, metavar="DIR", help=backgrounds)
+    fore("--masks", type=Path, metavar="DIR", help="masks of some of the photos; non-zero is foreground")
+    fore("--size", type=int, metavar="N", help="the side, in pixels, at which the model sees a photo")
+    fore("--occlusion", action="store_true", help="add a layer in front, and write completed shapes too")
+    fore("--save-background", type=Path, metavar="FILE", help="also save the background model, for reuse")
+
+    segment = command("segment", _segment, "write masks of photos with either kind of model")
+    segment("model", type=Path, metavar="MODEL", help="a file from train or train-foreground")
+    segment("photos", type=Path, metavar="PHOTOS", help="a folder of photos, or one photo")
+    segment("--out", type=Path, required=True, metavar="DIR", help="for masks/, classes.txt and index.html")
+    segment("--tags", type=Path, metavar="CSV", help="label each photo only with its own tags")
+    segment("--cutouts", action="store_true", help="also write the photos with a transparent background")
+    segment("--backgrounds", type=Path, metavar="DIR", help=f"replace a foreground model's: {backgrounds}")
+
+    for add in (train, fore):
+        add("--out", type=Path, required=True, metavar="MODEL", help="the .safetensors file to write")
+        add("--preset", choices=["default", "paper"], default="default", help="paper needs no download")
+        add("--seed", type=int, default=0, help="the same seed gives the same model (default: 0)")
+    for add in (train, fore, segment):
+        add("--backbone", metavar="DIR", help="a folder, or a hub name, to take DINOv2 from")
+        add("--device", help="cpu, cuda, cuda:1, ... (default: a CUDA GPU if there is one)")
+
+    score = command("evaluate", _evaluate, "score masks against true ones")
+    score("dir", type=Path, metavar="DIR", help="a folder that segment wrote")
+    score("true_masks", type=Path, metavar="TRUE_MASKS", help="index PNGs and their classes.txt")
+    score("--json", action="store_true", help="print the scores as JSON")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    args = _parser().parse_args(argv)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("wrbmlib").setLevel(logging.INFO)
+    try:
+        args.run(args)
+    except (InputError, DivergenceError, OSError) as error:
+        print(f"wrbm: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("wrbm: interrupted. Finished features are kept for the next run.", file=sys.stderr)
+        return 130
+    return 0

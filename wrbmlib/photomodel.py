@@ -1,0 +1,150 @@
+"""What ``Segmenter`` and ``ForegroundSegmenter`` share: presets, model files and output folders."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from wrbmlib.base import Seed, Settings, State, pick_device, settings
+from wrbmlib.errors import InputError, refuse
+from wrbmlib.files.cache import fingerprint
+from wrbmlib.files.masks import BACKGROUND
+from wrbmlib.files.modelfile import checksum, read_model, write_model
+from wrbmlib.files.photos import as_photo, gather, is_one_photo, unreadable
+from wrbmlib.files.results import write_results
+
+log = logging.getLogger("wrbmlib")
+UNREADABLE = "Missing or unreadable photos"
+
+
+def configure(preset: Any, **values: Any) -> Any:
+    """Give each value that is not ``None`` to every setting of that name, however deeply it is nested."""
+    for name, value in values.items():
+        if value is not None:
+            preset.set_params(
+                **{key: value for key in preset.get_params() if f"__{key}".endswith(f"__{name}")}
+            )
+    return preset
+
+
+def _backbone_name(backbone: str | Path | None) -> str | None:
+    """A folder by its full path, so that a model finds it from anywhere."""
+    return backbone and str(Path(backbone).resolve() if Path(backbone).is_dir() else backbone)  # type: ignore[return-value]
+
+
+@settings
+class PhotoModel(Settings, ABC):
+    """Photos may be a folder, one photo, or a sequence of paths, Pillow images, arrays or tensors.
+
+    preset: ``default`` is the best that we have. ``paper`` is the published method, and needs no download.
+    backbone: a folder or hub name to take DINOv2 from.
+    options: nested settings of the preset, as in ``params.yaml``.
+    device: by default a CUDA GPU if there is one.
+    """
+
+    preset: Literal["default", "paper"] = "default"
+    backbone: str | Path | None = None
+    options: dict[str, Any] | None = None
+    random_state: Seed = 0
+    device: str | None = None
+
+    KIND: ClassVar[str]
+    PRESETS: ClassVar[dict[str, Any]]
+    _TRAINING_ONLY: ClassVar[tuple[str, ...]] = ("backbone", "device")
+
+    def _new_preset(self, **values: Any) -> Any:
+        self.check_settings()
+        pick_device(self.device)
+        preset = self.PRESETS[self.preset].from_settings(self.options or {}, "options")
+        return configure(preset, random_state=self.random_state, **self._local(), **values)
+
+    def _local(self) -> dict[str, Any]:
+        """The settings that depend on the machine."""
+        return {"device": self.device, "backbone__name": _backbone_name(self.backbone)}
+
+    def _adopt(self, preset: Any, classes: list[str]) -> Self:
+        self.preset_, self.classes_ = preset, classes
+        return self
+
+    def _contents(self) -> tuple[dict[str, Any], State]:
+        check_is_fitted(self, "preset_")
+        preset = type(self.preset_).from_settings(self.preset_.to_settings())
+        for key, value in preset.get_params().items():
+            if key.endswith("device"):
+                preset.set_params(**{key: None})
+            elif key.endswith("backbone"):
+                value.revision = value.commit()
+        own = {key: value for key, value in self.to_settings().items() if key not in self._TRAINING_ONLY}
+        header = {
+            "kind": self.KIND,
+            "settings": own,
+            "preset": preset.to_settings(),
+            "classes": self.classes_,
+        }
+        return header, self.preset_.get_state()
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as one safetensors file."""
+        write_model(Path(path), *self._contents())
+
+    @classmethod
+    def load(cls, path: str | Path, backbone: str | Path | None = None, device: str | None = None) -> Self:
+        """Read a model that ``save`` wrote. ``backbone`` says where its backbone is on this machine."""
+        header, state = read_model(Path(path), cls.KIND)
+        model = cls.from_settings(header["settings"]).set_params(backbone=backbone, device=device)
+        preset = cls.PRESETS[model.preset].from_settings(header["preset"])
+        return model._adopt(configure(preset, **model._local()).set_state(state), header["classes"])
+
+    @abstractmethod
+    def _allowed(self, names: list[str], tags: Any) -> tuple[Sequence[np.ndarray | None], list[str]]:
+        """The classes that each photo may get (``None`` for all), and listed photos that are missing."""
+
+    @abstractmethod
+    def _masks(self, photo: np.ndarray, allowed: np.ndarray | None) -> dict[str, np.ndarray]:
+        """One photo's masks, by the folder that they are written to."""
+
+    def _extras(self) -> list[str]:
+        """Those folders, other than ``masks``."""
+        return []
+
+    def _stream(
+        self, photos: Any, tags: Any
+    ) -> tuple[list[str], Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]]:
+        """Check the input now, and label one photo at a time later."""
+        check_is_fitted(self, "preset_")
+        names, sources = gather(photos)
+        allowed, missing = self._allowed(
+            names, [tags] if is_one_photo(photos) and isinstance(tags, list | set | tuple) else tags
+        )
+        refuse(UNREADABLE, missing + unreadable(sources))
+
+        def results() -> Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]:
+            for source, own in zip(tqdm(sources, "Segmenting", leave=False, delay=1), allowed, strict=True):
+                photo = as_photo(source)
+                yield photo, self._masks(photo, own)
+
+        return names, results()
+
+    def predict(self, photos: Any, tags: Any = None) -> Any:
+        """A mask of indices into ``classes_`` for each photo, at its upright size; for one photo, its mask.
+
+        With ``tags``, a photo is labelled only with its own tags and the background.
+        """
+        masks = [masks["masks"] for _, masks in self._stream(photos, tags)[1]]
+        return masks[0] if is_one_photo(photos) else masks
+
+    def segment(self, photos: Any, out: str | Path, tags: Any = None, cutouts: bool = False) -> None:
+        """Write ``masks/``, ``classes.txt`` and ``index.html`` into a folder, keeping one photo in memory."""
+        names, results = self._stream(photos, tags)
+        if cutouts and self.classes_[0] != BACKGROUND:
+            raise InputError("Cut-outs need a background to remove, and this model was trained without one.")
+        protocol = "tags unknown" if tags is None else "tags known"
+        extras = self._extras() + ["cutouts"] * cutouts
+        model = fingerprint(checksum({}, self.preset_.get_state()), self.classes_)
+        write_results(Path(out), names, results, self.classes_, model, protocol, extras)
+        log.info("Labelled %d photos (%s). Open %s", len(names), protocol, Path(out, "index.html"))

@@ -1,0 +1,115 @@
+"""From photos and their tags to a model that labels every pixel."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from wrbmlib.base import settings
+from wrbmlib.errors import InputError, refuse
+from wrbmlib.files.masks import BACKGROUND, UNLABELLED
+from wrbmlib.files.photos import Lazy, as_photo, gather, unreadable
+from wrbmlib.files.tags import match_tags, read_tags, split_tags
+from wrbmlib.photomodel import UNREADABLE, PhotoModel, log
+from wrbmlib.presets.default import DefaultPreset
+from wrbmlib.presets.paper import PaperPreset
+from wrbmlib.presets.preset import Mapper
+
+
+def _own_tags(names: list[str], tags: Any) -> tuple[list[set[str] | None], list[str]]:
+    """Each photo's tags (``None`` if unlisted), and a line for each listed photo that is missing."""
+    if isinstance(tags, str | Path):
+        found, missing = read_tags(Path(tags), names)
+    elif isinstance(tags, Mapping):
+        found, missing = match_tags([("tags", str(name), _cell(own)) for name, own in tags.items()], names)
+    else:
+        listed: list[set[str] | None] = [split_tags(_cell(own)) for own in tags]
+        if len(listed) != len(names):
+            raise InputError(f"There are {len(names)} photos, but tags for {len(listed)}.")
+        return listed, []
+    return [found.get(name) for name in names], missing
+
+
+def _cell(own: Any) -> str:
+    words = [own] if isinstance(own, str) else [] if own is None or own is np.nan else own
+    if not np.iterable(words) or not all(isinstance(word, str) for word in words):
+        raise InputError(f"A photo's tags are names, such as ['sky', 'sea'] or 'sky;sea', not {own!r}.")
+    return ";".join(words)
+
+
+@settings
+class Segmenter(PhotoModel):
+    """Labels every pixel, after learning from tags alone. ``PhotoModel`` describes the other settings.
+
+    background: whether photos show things that no tag names. Those get the class ``background``.
+
+    Tags may be a CSV file, a mapping from photo names, or a sequence with an entry for each photo.
+    After ``fit``, ``classes_`` names the indices in masks, and ``tag_report_`` ranks every pair of
+    a training photo and a tag by the probability that the tag is wrong or missing.
+    """
+
+    background: bool = True
+
+    KIND: ClassVar[str] = "tag"
+    PRESETS: ClassVar[dict[str, Any]] = {"default": DefaultPreset, "paper": PaperPreset}
+
+    def fit(self, photos: Any, tags: Any, mapper: Mapper = map) -> Self:
+        """Learn from tagged photos. ``mapper`` can spread the feature extraction over a cluster."""
+        preset = self._new_preset()
+        names, sources = gather(photos)
+        listed, missing = _own_tags(names, tags)
+        used = {i: own for i, own in enumerate(listed) if own or (own is not None and self.background)}
+        sources = Lazy(sources.__getitem__, list(used))
+        refuse(UNREADABLE, missing + unreadable(sources))
+        if unlisted := listed.count(None):
+            log.warning("Skipped %d photos that the tags do not list.", unlisted)
+        if untagged := len(names) - len(used) - unlisted:
+            log.warning("Skipped %d photos that have no tags, as there is no background class.", untagged)
+        first = [BACKGROUND] * self.background
+        classes = first + sorted(set().union(*used.values()) - set(first))
+        if len(used) < 2 or not 2 <= len(classes) <= UNLABELLED:
+            raise InputError(
+                f"Training needs at least 2 photos and 2 to {UNLABELLED} classes, counting any background. "
+                f"There are {len(used)} photos and {len(classes)} classes."
+            )
+        table = np.array([[name in own or name in first for name in classes] for own in used.values()])
+        prepared = preset.prepare(Lazy(as_photo, sources), mapper)
+        preset.learn(prepared, table, self.background)
+        given = table[:, len(first) :]
+        odds = preset.audit(prepared, given).log_odds
+        self.tag_report_ = _rank(odds, given, [names[i] for i in used], classes[len(first) :])
+        return self._adopt(preset, classes)
+
+    def _allowed(self, names: list[str], tags: Any) -> tuple[Sequence[np.ndarray | None], list[str]]:
+        if tags is None:
+            return [None] * len(names), []
+        listed, missing = _own_tags(names, tags)
+        refuse(
+            "Tags that the model does not know",
+            sorted(set().union(*filter(None, listed)) - set(self.classes_)),
+        )
+        if unlisted := listed.count(None):
+            log.warning("%d photos that the tags do not list are labelled among all classes.", unlisted)
+        always = {BACKGROUND} if self.background else set()
+        return [
+            None if own is None else np.isin(self.classes_, list(own | always)) for own in listed
+        ], missing
+
+    def _masks(self, photo: np.ndarray, allowed: np.ndarray | None) -> dict[str, np.ndarray]:
+        return {"masks": self.preset_.predict(photo, allowed)}
+
+
+def _rank(log_odds: np.ndarray, given: np.ndarray, photos: list[str], tags: list[str]) -> pd.DataFrame:
+    doubt = np.where(given, -log_odds, log_odds).astype(np.float64)
+    photo, tag = np.unravel_index(np.argsort(-doubt, axis=None, kind="stable"), doubt.shape)
+    return pd.DataFrame(
+        {
+            "image": np.array(photos, object)[photo],
+            "tag": np.array(tags, object)[tag],
+            "problem": np.array(["missing", "wrong"], object)[given[photo, tag].astype(int)],
+            "probability": expit(doubt[photo, tag]),
+        }
+    )
