@@ -129,6 +129,7 @@ def shape_iou(truth: np.ndarray, guesses: np.ndarray) -> float:
 class Occlusion(Settings):
     """The ``masked_occlusion`` section of ``params.yaml``."""
 
+    n_train: PositiveInt = 10000
     n_images: PositiveInt = 1000
     n_iter: PositiveInt = 20
     restart_every: PositiveInt = 4
@@ -150,8 +151,9 @@ class Occlusion(Settings):
             scores["three layers, whole"] = score(model.add_occluder())
             changes = {"n_iter": self.n_iter, "restart_every": self.restart_every, "reward": self.reward}
             for name, occlusion in {"two layers, hidden": False, "three layers, hidden": True}.items():
-                learner = clone(model).set_params(occlusion=occlusion, outlier=0, **changes)
-                scores[name] = score(learner.set_background(model.get_background()).fit(data.train.images))
+                learner = clone(model).set_params(occlusion=occlusion, outlier=0, first_bias=0, **changes)
+                learner.set_background(model.get_background()).fit(data.train.images[: self.n_train])
+                scores[name] = score(learner)
             return model, scores | {"constant shape": shape_iou(truth, constant_mask(data.train.shapes))}
 
         models, scores = zip(*experiment.each_seed(work), strict=True)

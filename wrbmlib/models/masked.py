@@ -23,6 +23,8 @@ from wrbmlib.models.rbm import RBM, RBMS
 from wrbmlib.models.units import UNITS, Joint, UnitKind
 
 _VALUES_AT_ONCE = 2**17
+_AREA_PRICE = 8
+"""Nats a foreground pixel, per unit of area beyond ``max_area``."""
 
 
 @settings
@@ -47,6 +49,8 @@ class MaskedRBM(TransformerMixin, Settings):
     outlier_from: the part of joint training that is done without outliers first.
     reward: nats granted for each foreground pixel at the start of training, falling to 0 at its end.
         Try 0.1 to 0.2 if the masks shrink away.
+    max_area: training charges for foreground pixels while the masks cover more than this on average.
+        Set it with few images, whose backgrounds the foreground can learn by heart.
     restart_every, restart_sweeps: every so many epochs, each training image's latents are found afresh
         by so many annealed sweeps, lest they keep an early mistake. With 0 sweeps they never are.
     occlusion: add a layer in front of the object, so that hidden parts are completed.
@@ -71,6 +75,7 @@ class MaskedRBM(TransformerMixin, Settings):
     outlier: Annotated[float, Field(ge=0, lt=1)] = 0.3
     outlier_from: Fraction = 0.0
     reward: NonNegativeFloat = 0.0
+    max_area: Fraction = 1.0
     restart_every: PositiveInt = 6
     restart_sweeps: NonNegativeInt = 8
     occlusion: bool = False
@@ -288,17 +293,18 @@ class Training:
         learner.persistent = self.epoch >= model.persistent_from * model.n_iter
         rate = model.persistent_rate if learner.persistent else model.learning_rate
         learner.learning_rate = annealed(rate, self.epoch, model.n_iter)
-        layers.reward = annealed(model.reward, self.epoch + 1, model.n_iter)
+        reward = annealed(model.reward, self.epoch + 1, model.n_iter)
         if self.epoch < model.outlier_from * model.n_iter:
             layers.outlier = 0
         restart = model.restart_sweeps and self.epoch and self.epoch % model.restart_every == 0
         resting = torch.zeros_like(layers.foreground.resting)
         for rows in batches(len(x), model.batch_size, learner.generator):
             images, clamped = x.index_select(0, rows), None if given is None else given[rows]
+            before = Latents(*(kept.index_select(0, rows) for kept in self.latents))
+            area = float(layers.joint.split(before.foreground)[0].mean())
+            layers.reward = reward - _AREA_PRICE * max(0, area - model.max_area)
             if restart:
                 before = layers.settle(images, model.restart_sweeps, learner.generator, clamped)
-            else:
-                before = Latents(*(kept.index_select(0, rows) for kept in self.latents))
             after, beliefs = layers.sweep(images, before, learner.generator, clamped)
             resting += beliefs.codes.sum(0) / len(x)
             for kept, new in zip(self.latents, after, strict=True):

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from wrbmlib.base import Seed, Settings, State, settings
+from wrbmlib.base import Fraction, Seed, Settings, State, settings
 from wrbmlib.datasets.toys import grey, patches
 from wrbmlib.errors import InputError
 from wrbmlib.models.masked import MaskedRBM
@@ -30,6 +30,7 @@ class PixelForeground(Settings):
     occlusion: add the layer in front of the object, which completes hidden parts.
     units: ``beta`` for grey levels, ``bernoulli`` for black and white; ``auto`` follows the backgrounds.
     colour: model red, green and blue instead of brightness, which takes three times as long.
+    max_area: about how much of a photo the object covers. Given masks replace it by their own mean.
     n_components: the foreground's hidden units.
     n_updates: length of training, in batches, whatever the number of photos.
     """
@@ -38,8 +39,9 @@ class PixelForeground(Settings):
     occlusion: bool = False
     units: Literal["auto", "beta", "bernoulli"] = "auto"
     colour: bool = False
+    max_area: Fraction = 0.3
     n_components: PositiveInt = 64
-    n_updates: PositiveInt = 2000
+    n_updates: PositiveInt = 1000
     verbose: bool = True
     random_state: Seed = None
     device: str | None = None
@@ -49,7 +51,7 @@ class PixelForeground(Settings):
             units=units,  # type: ignore[arg-type]
             n_components=self.n_components,
             n_background=256,
-            background_iter=math.ceil(self.n_updates * _BATCH_SIZE / _BACKGROUND_CROPS),
+            background_iter=math.ceil(2 * self.n_updates * _BATCH_SIZE / _BACKGROUND_CROPS),
             batch_size=_BATCH_SIZE,
             learning_rate=0.01,
             occlusion=self.occlusion,
@@ -114,6 +116,7 @@ class PixelForeground(Settings):
             images += [images[index]] * copies
         n_iter = math.ceil(self.n_updates / math.ceil(len(images) / _BATCH_SIZE))
         model.set_params(n_iter=n_iter, pretrain_iter=n_iter // 10, restart_every=max(n_iter // 20, 5))
+        model.set_params(max_area=float(np.mean(list(given.values()))) if given else self.max_area)
         self.model_ = model.fit(self._values(np.stack(images)), masks=given)
         return self
 
