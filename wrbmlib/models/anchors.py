@@ -1,0 +1,99 @@
+"""First masks for photos that have none, from what they share with each other and not with the backgrounds.
+
+A patch's features describe its whole scene too, so a layered model that starts from nothing takes the
+scene for the object. These masks tell it where to start. No photo is evidence about itself.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from wrbmlib.models.mixture import affinity
+
+_KERNEL_WIDTH = 0.1  # A look-alike counts e times less for each such step down in cosine similarity.
+_MOST_COMPARED = 100  # Photos of the object in which look-alikes are sought.
+_AREA_POWER = 0.65  # Below 1, a small group counts for more than its area.
+_INTERCEPT = 5.0  # The constant input of a regression; it is large, so that the ridge spares it.
+_ROUNDS = 2
+
+
+class Pooled(NamedTuple):
+    """Photos as groups of alike patches."""
+
+    features: Tensor  # (photos, groups, width)
+    area: Tensor  # (photos, groups): share of the photo; 0 for an unused group
+    saliency: Tensor  # (photos, groups): log odds of being an object, from attention and position
+
+    @property
+    def weight(self) -> Tensor:
+        """How much each group counts within its photo."""
+        return normalize(self.area**_AREA_POWER, p=1, dim=1)
+
+
+def with_intercept(rows: Tensor) -> Tensor:
+    """The rows with one more, constant column."""
+    return torch.nn.functional.pad(rows, (0, 1), value=_INTERCEPT)
+
+
+def moments(rows: Tensor, weight: Tensor) -> Tensor:
+    """The weighted sum of the rows' outer products."""
+    rows = rows.flatten(0, -2)
+    return (rows.T * weight.flatten()) @ rows
+
+
+def of_peak(scores: Tensor, floor: float) -> Tensor:
+    """Scores as parts of the best one in their photo (the last axis), or of ``floor`` if that is more."""
+    return scores / scores.amax(-1, keepdim=True).clamp_min(floor)
+
+
+def look_alikes(photos: Pooled, backgrounds: Pooled) -> tuple[Tensor, Tensor, Tensor]:
+    """Three measures of each group, from its best match in every other photo.
+
+    They are: how far the matches favour photos of the object, from 0 to 1; the mean similarity of those
+    in photos of the object; and the saliency of those.
+    """
+    own, others = (normalize(side.features, dim=-1) for side in (photos, backgrounds))
+    compared = own[:_MOST_COMPARED]
+    chance = len(compared) / (len(compared) + len(others))
+    measures = []
+    for index, points in enumerate(own):
+        likeness, match = (compared @ points.T).max(1)
+        saliency = photos.saliency[:_MOST_COMPARED].gather(1, match)
+        if len(own) > 1:
+            rest = torch.arange(len(compared), device=own.device) != index
+            likeness, saliency = likeness[rest], saliency[rest]
+        near, far = ((side / _KERNEL_WIDTH).exp() for side in (likeness, (others @ points.T).amax(1)))
+        share = near.sum(0) / (near.sum(0) + far.sum(0))
+        excess = (share - chance).clamp_min(0) / (1 - chance)
+        measures.append(torch.stack([excess, likeness.mean(0), (near * saliency).sum(0) / near.sum(0)]))
+    excess, likeness, saliency = torch.stack(measures, 1)
+    used = photos.area > 0
+    return of_peak(excess * used, 0.05), likeness.where(used, -1), saliency
+
+
+def first_masks(photos: Pooled, backgrounds: Pooled, ridge: float, background_weight: float) -> Tensor:
+    """P(object) of each group. Features are centred on the backgrounds' mean, and of variance about 1."""
+    rows, weight = with_intercept(photos.features), photos.weight
+    against = moments(with_intercept(backgrounds.features), backgrounds.weight / len(backgrounds.area))
+    against.diagonal().add_(ridge)
+    inverse = (moments(rows, weight) + background_weight * len(rows) * against).inverse()
+    weighted = rows * weight[..., None]
+    kept = torch.eye(rows.shape[1], device=rows.device) - rows @ inverse @ weighted.mT
+
+    def held_out(target: Tensor) -> Tensor:
+        """Ridge regression, with 0 for the backgrounds; each photo is scored by a fit to the others."""
+        scores = rows @ (inverse @ (target.flatten() @ weighted.flatten(0, 1)))
+        if len(rows) > 1:
+            scores = target - torch.linalg.solve(kept, target - scores)
+        scores = scores.clamp_min(0) * (photos.area > 0)
+        return of_peak(scores, 0.1 * float(scores.amax(1).median()) + 1e-9)
+
+    share, likeness, saliency = look_alikes(photos, backgrounds)
+    hints = 5.6 * held_out(share) + 5.9 * (likeness - likeness.amax(1, keepdim=True)) + saliency - 2.55
+    smoothing = affinity(photos.features, 10, photos.area.clamp_min(1e-30).log()[:, None])
+    odds = hints
+    for _ in range(_ROUNDS):
+        odds = 6 * (held_out((smoothing @ odds.sigmoid()[..., None])[..., 0]) - 0.62) + 0.3 * hints
+    return (smoothing @ odds.sigmoid()[..., None])[..., 0]
