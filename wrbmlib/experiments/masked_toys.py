@@ -150,8 +150,9 @@ class Occlusion(Settings):
             scores = {"two layers, whole": score(load_model(model, folder))}
             scores["three layers, whole"] = score(model.add_occluder())
             changes = {"n_iter": self.n_iter, "restart_every": self.restart_every, "reward": self.reward}
+            changes |= {"outlier": 0, "first_bias": 0, "coldness": MaskedRBM.coldness}
             for name, occlusion in {"two layers, hidden": False, "three layers, hidden": True}.items():
-                learner = clone(model).set_params(occlusion=occlusion, outlier=0, first_bias=0, **changes)
+                learner = clone(model).set_params(occlusion=occlusion, **changes)
                 learner.set_background(model.get_background()).fit(data.train.images[: self.n_train])
                 scores[name] = score(learner)
             return model, scores | {"constant shape": shape_iou(truth, constant_mask(data.train.shapes))}

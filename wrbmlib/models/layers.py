@@ -15,8 +15,8 @@ from wrbmlib.base import State
 from wrbmlib.models.machine import Machine
 from wrbmlib.models.units import Joint, Units, coin_flips
 
-_FRONT_COLDNESS, _BACK_COLDNESS = 0.07, 0.2
-"""Where annealing starts, for the layers in front and for the background."""
+_CLUTTER_COLDNESS, _COVER_COLDNESS = 0.2, 0.07
+"""Where annealing starts for the background RBM and for the occluder's shape."""
 
 
 @dataclass
@@ -82,6 +82,7 @@ class Layers:
     outlier: the probability that a pixel of the background or occluder comes from a broad
         distribution instead (footnote 6).
     reward: nats added to the log probability for each pixel that shows the object.
+    coldness: where annealing starts for the foreground.
     """
 
     foreground: Layer
@@ -89,6 +90,7 @@ class Layers:
     cover: Layer | None = None
     outlier: float = 0.0
     reward: float = 0.0
+    coldness: float = 0.07
 
     @property
     def joint(self) -> Joint:
@@ -136,8 +138,8 @@ class Layers:
         given: visible masks to clamp, 0 or 1 where known and -1 elsewhere.
         heat: 0 for the exact sampler; up to 1 to soften the hidden units, as ``settle`` does.
         """
-        units, cold_front, cold_back = self.background.units, _FRONT_COLDNESS**heat, _BACK_COLDNESS**heat
-        codes, eta = self.foreground.expect(latents.foreground, generator, cold_front)
+        units, cold_back = self.background.units, _CLUTTER_COLDNESS**heat
+        codes, eta = self.foreground.expect(latents.foreground, generator, self.coldness**heat)
         shape_odds, eta_front = self.joint.split(eta)
         _, eta_back = self.background.expect(latents.background, generator, cold_back)
         back_likelihood, inlier = self.clutter_likelihood(x, eta_back)
@@ -149,7 +151,7 @@ class Layers:
         shape, shows_back = draw_sources(visible, inlier, generator)
         shows_object, cover, occluder = shape, latents.cover, latents.occluder
         if self.cover:
-            _, cover_odds = self.cover.expect(cover, generator, cold_front)
+            _, cover_odds = self.cover.expect(cover, generator, _COVER_COLDNESS**heat)
             _, eta_top = self.background.expect(occluder, generator, cold_back)
             top_likelihood, inlier = self.clutter_likelihood(x, eta_top)
             covered = cover_posterior(cover_odds, top_likelihood - back_likelihood, shape_odds, evidence)

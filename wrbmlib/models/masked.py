@@ -53,6 +53,8 @@ class MaskedRBM(TransformerMixin, Settings):
         Set it with few images, whose backgrounds the foreground can learn by heart.
     restart_every, restart_sweeps: every so many epochs, each training image's latents are found afresh
         by so many annealed sweeps, lest they keep an early mistake. With 0 sweeps they never are.
+    coldness: annealing first scales the foreground's hidden log odds by this. Use 0.25 with a low
+        ``first_bias``, or unusually bright or dark objects are missed.
     occlusion: add a layer in front of the object, so that hidden parts are completed.
     cover: the part of an image that the occluding layer is expected to cover.
     n_sweeps, n_chains: length and number of an image's Gibbs chains in prediction; more are steadier.
@@ -78,6 +80,7 @@ class MaskedRBM(TransformerMixin, Settings):
     max_area: Fraction = 1.0
     restart_every: PositiveInt = 6
     restart_sweeps: NonNegativeInt = 8
+    coldness: Annotated[float, Field(gt=0, le=1)] = 0.07
     occlusion: bool = False
     cover: Annotated[float, Field(gt=0, lt=1)] = 0.35
     n_sweeps: PositiveInt = 60
@@ -192,7 +195,7 @@ class MaskedRBM(TransformerMixin, Settings):
     def layers(self) -> Layers:
         """The fitted machines and their sampler."""
         check_is_fitted(self, "foreground_")
-        return Layers(self.foreground_, self.background_, self.cover_, self.outlier)
+        return Layers(self.foreground_, self.background_, self.cover_, self.outlier, coldness=self.coldness)
 
     def infer(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Probabilities of the visible mask, the completed shape and the foreground's hidden units.
