@@ -77,8 +77,9 @@ def first_masks(photos: Pooled, backgrounds: Pooled, ridge: float, background_we
     """P(object) of each group. Features are centred on the backgrounds' mean, and of variance about 1."""
     rows, weight = with_intercept(photos.features), photos.weight
     against = moments(with_intercept(backgrounds.features), backgrounds.weight / len(backgrounds.area))
-    against.diagonal().add_(ridge)
-    inverse = (moments(rows, weight) + background_weight * len(rows) * against).inverse()
+    gram = moments(rows, weight) + background_weight * len(rows) * against
+    gram.diagonal().add_(ridge * len(rows))
+    inverse = gram.inverse()
     weighted = rows * weight[..., None]
     kept = torch.eye(rows.shape[1], device=rows.device) - rows @ inverse @ weighted.mT
 

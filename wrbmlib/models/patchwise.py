@@ -11,7 +11,7 @@ from torch import Generator, Tensor
 
 from wrbmlib.base import Fraction, Seed, Settings, State, make_generator, nest, pick_device, settings, unnest
 from wrbmlib.errors import InputError
-from wrbmlib.models.anchors import Pooled, first_masks, moments, of_peak
+from wrbmlib.models.anchors import Pooled, first_masks, moments
 from wrbmlib.models.layers import Layer
 from wrbmlib.models.learner import Learner, annealed
 from wrbmlib.models.machine import Machine
@@ -22,6 +22,7 @@ from wrbmlib.models.windows import WINDOW, WindowLayers, windows
 _MOST_BACKGROUNDS = 300  # Photos whose groups a background keeps.
 _REMEMBERED = 6000  # Patches that a foreground keeps, of photos with a mask and again of those without.
 _BATCH_SIZE = 128
+_FIRST_TRUST = 0.1  # How much first masks count, beside those that the model infers.
 _JOINT = Joint(Gaussian(), WINDOW)
 
 
@@ -55,9 +56,10 @@ class PatchwiseRBM(Settings):
     background_weight: how much the backgrounds count in those weights, beside the photos of the object.
     threshold: without masks, the part of its photo's best score at which a patch is as likely object as
         not. Raise it if masks spill.
-    gain: nats of evidence between a score of 0 and the photo's best.
+    masked_threshold: with masks, that score itself; it estimates how much of the patch is object.
+    gain: nats of evidence between scores of 0 and 1.
     shape_weight: weight of the shape's log odds beside that evidence.
-    smoothing: sharpness of the affinity along which a photo's patches share their probabilities.
+    smoothing: without masks, sharpness of the affinity along which patches share their probabilities.
     unmasked_worth: all photos without a mask together count as much as this many with one.
     occlusion, cover: add a layer in front of the object, with this prior probability at each patch.
     """
@@ -68,11 +70,12 @@ class PatchwiseRBM(Settings):
     learning_rate: PositiveFloat = 0.01
     n_rounds: NonNegativeInt = 1
     n_sweeps: PositiveInt = 6
-    ridge: PositiveFloat = 0.3
+    ridge: PositiveFloat = 0.9
     background_weight: NonNegativeFloat = 3.0
-    threshold: Fraction = 0.55
+    threshold: Fraction = 0.36
+    masked_threshold: Fraction = 0.45
     gain: PositiveFloat = 10.0
-    shape_weight: NonNegativeFloat = 0.5
+    shape_weight: NonNegativeFloat = 0.3
     smoothing: PositiveFloat = 10.0
     unmasked_worth: NonNegativeFloat = 3.0
     occlusion: bool = False
@@ -144,7 +147,7 @@ class PatchwiseRBM(Settings):
             given.get(index, groups[index][self._tensor(photo.member).long()])
             for index, photo in enumerate(photos)
         ]
-        self._learn(photos, visible, shapes, given, W0 * self.unmasked_worth, generator)
+        self._learn(photos, visible, shapes, given, _FIRST_TRUST * self.unmasked_worth, generator)
         for _ in range(self.n_rounds):
             inferred = [self._infer(photo.patches, generator) for photo in photos]
             visible = [given.get(index, beliefs[0]) for index, beliefs in enumerate(inferred)]
@@ -188,34 +191,34 @@ class PatchwiseRBM(Settings):
         )
 
     def _calibrate(self) -> None:
-        """Weigh the free energies' terms so that their sum predicts the masks, and 0 on the backgrounds."""
-        layers, memory = self.layers(), self.memory_
-        own, other = (
-            layers.energy_terms(memory.features),
-            layers.energy_terms(self.groups_.features.flatten(0, 1)),
-        )
-        doubt = 1 / (1 + self.n_masks_) ** DP
-        weight = self.groups_.weight * (doubt**BP * self.background_weight / len(self.groups_.area))
-        gram = moments(own, memory.weight) + moments(other, weight)
-        gram.diagonal().add_(self.ridge * 3 * self.spread_**2 * (doubt * RM if self.n_masks_ else 1))
+        """Weigh the free energies' terms so that their sum predicts the masks, and 0 on the backgrounds.
+
+        The more masks are given, the less the backgrounds and the ridge count.
+        """
+        layers, memory, groups = self.layers(), self.memory_, self.groups_
+        own, other = (layers.energy_terms(side.features.flatten(0, -2)) for side in (memory, groups))
+        doubt = 1 / (1 + self.n_masks_)
+        gram = moments(own, memory.weight)
+        gram += moments(other, groups.weight * (doubt * self.background_weight / len(groups.area)))
+        gram.diagonal().add_(self.ridge * self.spread_**2 * doubt**0.5)
         self.readout_ = torch.linalg.solve(gram, (memory.weight * memory.target) @ own)
-        scores = own @ self.readout_
         inside = memory.weight * memory.target**2
-        self.typical_ = float(inside @ scores / inside.sum().clamp_min(1e-12))
+        self.typical_ = float(inside @ own @ self.readout_ / inside.sum().clamp_min(1e-12))
 
     def _infer(self, patches: np.ndarray, generator: Generator) -> tuple[Tensor, Tensor]:
         layers, x = self.layers(), self._tensor(patches).flatten(0, 1)
         scores = layers.energy_terms(x) @ self.readout_
-        if self.n_masks_:
-            evidence = GM * self.gain * (scores - TM)
-        else:
-            smooth = affinity(x - self.mean_, self.smoothing)
-            peak = (smooth @ scores).max().clamp_min(max(FL * self.typical_, 1e-3))
-            evidence = self.gain * (scores / peak - self.threshold)
-        visible, completed = layers.infer(x, evidence.view(patches.shape[:2]), self.n_sweeps, generator)
+        smooth = None if self.n_masks_ else affinity(x - self.mean_, self.smoothing)
+        if smooth is None:
+            scores -= self.masked_threshold
+        else:  # The floor keeps a photo without the object empty.
+            peak = (smooth @ scores).max().clamp_min(max(self.typical_ / 2, 1e-3))
+            scores = scores / peak - self.threshold
+        evidence = self.gain * scores.view(patches.shape[:2])
+        visible, completed = layers.infer(x, evidence, self.n_sweeps, generator)
         hidden = completed - visible
-        if not self.n_masks_:
-            visible = visible.lerp(smooth @ visible, SM)
+        if smooth is not None:
+            visible = smooth @ visible
         return visible, (visible + hidden).clamp(0, 1)
 
     def infer(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -246,6 +249,3 @@ def _arrays(parts: Pooled | Memory) -> State:
         name: (part.half() if name == "features" else part).cpu().numpy()
         for name, part in parts._asdict().items()
     }
-
-
-W0, DP, BP, RM, GM, TM, FL, SM = 0.1, 0.5, 2, 1, 1, 0.5, 0.5, 1

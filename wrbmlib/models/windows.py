@@ -4,7 +4,6 @@ The foreground RBM is shared by all patches that show the object. Its visible un
 features and the shape in a window around it, so each part of an object says where the rest should be.
 """
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,12 +12,13 @@ from torch import Generator, Tensor
 from torch.nn.functional import softplus
 
 from wrbmlib.models.anchors import with_intercept
-from wrbmlib.models.layers import Layer, cover_posterior, mask_posterior
+from wrbmlib.models.layers import Layer, mask_posterior
 from wrbmlib.models.machine import Machine
 from wrbmlib.models.units import coin_flips
 
 OFFSETS = [(y * d, x * d) for d in (1, 2, 3, 5, 8) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y]
 WINDOW = len(OFFSETS)
+_HIDDEN_SCALE = 0.3  # The hidden units' terms are larger than the features; this evens out the ridge.
 _DISSENT = 1.0  # Votes for the background that every patch starts with.
 
 
@@ -56,10 +56,10 @@ class WindowLayers:
         """The terms whose weighted sum is the background's free energy less the foreground's, by patch."""
         front = self.appearance_input(x) + self.average_shape() @ self.foreground.weights[:, :WINDOW].T
         hidden = torch.cat([front, self.background.hidden_input(x)], 1)
-        return with_intercept(torch.cat([x, softplus(hidden).mul_(HS)], 1))
+        return with_intercept(torch.cat([x, softplus(hidden).mul_(_HIDDEN_SCALE)], 1))
 
     def infer(
-        self, x: Tensor, evidence: Tensor, n_sweeps: int, generator: Generator, clamped: bool = False
+        self, x: Tensor, evidence: Tensor, n_sweeps: int, generator: Generator
     ) -> tuple[Tensor, Tensor]:
         """P(visible) and P(completed shape) of each patch, from the later half of a Gibbs chain.
 
@@ -79,16 +79,9 @@ class WindowLayers:
             voters.index_add_(0, where.flatten(), visible.repeat_interleave(WINDOW))
             prior = (ayes / voters).clamp_(0.02, 0.98)
             visible = completed = mask_posterior(self.shape_weight * prior.logit(), evidence)
-            if self.cover:
-                odds = torch.full_like(prior, math.log(self.cover / (1 - self.cover)))
-                covered = cover_posterior(
-                    odds, torch.zeros_like(odds), prior.logit(), evidence.new_tensor(-30)
-                )
-                completed = visible + (1 - visible) * covered * prior
+            if self.cover:  # What does not show the object is either covered, or outside its shape.
+                completed = visible + (1 - visible) * self.cover * prior / (1 - (1 - self.cover) * prior)
             seen = coin_flips(completed, generator).take(where)
             beliefs.append(torch.stack([visible, completed]))
         visible, completed = torch.stack(beliefs[n_sweeps // 2 :]).mean(0)
         return visible, completed
-
-
-HS = 0.3

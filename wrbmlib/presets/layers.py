@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from wrbmlib.base import Fraction, Seed, Settings, State, settings
+from wrbmlib.base import Seed, Settings, State, settings
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.features.backbone import Backbone
 from wrbmlib.features.grouping import membership
@@ -113,7 +113,7 @@ class FeatureForeground(Settings):
         if not model.occlusion:
             return visible, visible
         # A hidden outline follows no edge of the photo.
-        return visible, np.maximum(visible, cv2.resize(whole, photo.shape[1::-1]))
+        return visible, (visible + cv2.resize((whole - coarse).clip(0), photo.shape[1::-1])).clip(0, 1)
 
     def get_state(self) -> State:
         """Everything learnt, as named arrays."""

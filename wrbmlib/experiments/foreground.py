@@ -1,0 +1,41 @@
+"""What the experiments with the default foreground preset share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import field, replace
+from typing import Annotated, Literal, TypeVar
+
+import torch
+from joblib import Parallel, delayed
+from pydantic import Field, NonNegativeInt, PositiveInt
+from threadpoolctl import threadpool_limits
+
+from wrbmlib.base import Settings, settings
+from wrbmlib.models.patchwise import PatchwiseRBM
+from wrbmlib.presets.layers import FeatureForeground
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+@settings
+class ForegroundExperiment(Settings):
+    """The preset's model for several seeds. Photos are described once, and serve them all."""
+
+    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] = field(default_factory=lambda: [0])
+    workers: PositiveInt = 1
+    split: Literal["validation", "test"] = "test"
+
+    def each(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+        """The tasks' results. Workers are threads, so they share the features; each takes one core."""
+        before = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with threadpool_limits(1):
+                return Parallel(self.workers, prefer="threads")(map(delayed(work), tasks))
+        finally:
+            torch.set_num_threads(before)
+
+
+def seeded(preset: FeatureForeground, seed: int) -> PatchwiseRBM:
+    """The preset's unfitted model with this seed."""
+    return replace(preset, random_state=seed).new_model()
