@@ -1,1 +1,242 @@
-demo: {}
+# Every setting of the pipeline. The whole file is checked before any stage works.
+
+scoring:
+  seeds: [0, 1, 2]            # one model each; tables show their mean and standard deviation
+  split: test                 # validation holds out every fifth training photo: choose settings there
+
+cluster:
+  scheduler: null             # e.g. tcp://10.0.0.5:8786; its workers need this wrbmlib
+  workers: 2                  # local processes when there is no scheduler; 0 works in the notebook's own
+
+# The WRBM of the 2015 paper (notebooks 02 to 05).
+paper:
+  features:
+    superpixels: 100          # a photo; more keep small objects, but each has fewer words
+    compactness: 15           # higher gives squarer superpixels, lower ones of purer colour
+    sift_scales: 4            # descriptors over 16, 32, 64... pixels
+    sift_words: 128           # for each scale
+    colour_words: 100
+    max_pixels: 100000        # larger photos are scaled down first
+  components: 128             # principal components of the histograms that the visible units see
+  whitening: 0.5              # 1 gives them equal variance, 0 keeps their proportions
+  graph_components: 32        # of those, how many the neighbour search uses
+  objectness: 0.3             # with a background: the least object-like superpixel in the graph
+  grabcut: true               # with a background: refine the objects
+  model:
+    units: gaussian           # or bernoulli, which see whether each word occurs
+    alpha: 30                 # weight of suppression (eq. 10)
+    beta: 1                   # weight of propagation; much more favours rare labels
+    balance: 0.8              # suppression is weighted by tag frequency to this power; more favours rare labels
+    block_scale: 11           # M of eq. 7
+    block_decay: 0.03         # delta of eq. 7
+    block_floor: 6            # C of eq. 7
+    adaptive: true            # false gives equal blocks
+    background_blocks: 3
+    graph: semantic           # or plain
+    neighbours: 5             # K of eq. 8
+    similarity_decay: 1       # t of eq. 8, in units of the features' total variance
+    search_budget: 600        # candidates that a superpixel meets; more is slower and more exact
+    hidden_bias: -1           # first value of c
+    optimizer: adam           # or sgd
+    learning_rate: 0.012
+    anneal: true              # lower the rate linearly to 0
+    batch_size: 512
+    n_iter: 1                 # passes over the superpixels
+    min_updates: 400          # however few superpixels there are
+
+# The WRBM on DINOv2 (notebooks 10 and 11).
+default:
+  features:
+    backbone:
+      name: facebook/dinov2-with-registers-small  # or a folder
+      min_patches: 400        # of 14 x 14 pixels; small photos are enlarged to this
+      max_patches: 1024       # and large ones reduced to this; time grows with it
+    components: 256           # principal components that the visible units see
+    groups: 40                # of alike patches in a training photo
+    neighbours: 24            # look-alikes in other photos that vote on a group's tag
+    smoothing: 10             # lower gives cleaner large regions, and loses small objects
+  neighbour_hint: 3           # weight of that vote
+  saliency_hint: 0.3          # weight of the backbone's attention against the background
+  background_hint: -0.7       # raise it if objects spill into the background
+  doubt_tags: true            # learn from the audit's beliefs, not from the tags as given
+  model:
+    hidden_units: 2           # behind each block's gate
+    generative: 0.03          # weight of contrastive divergence beside the tag loss
+    temperature: 8            # divides the free energies
+    claim: 0.5                # more finds small objects, and overpaints them
+    rare_boost: 0.3           # a tag weighs its frequency to minus this power
+    trust: 2                  # the model's own opinion beside the hints
+    peak_margin: 0.25         # against the background, a region needs this share of the photo's best score
+    smoothing: 9              # lower shares training labels further among alike groups
+    centring: 0.3             # share of a photo's mean feature that is removed; above 0.6 large classes suffer
+    learning_rate: 0.04
+    weight_decay: 0.15
+    batch_size: 32            # photos
+    n_iter: 6                 # passes over the photos
+    min_updates: 300          # however few photos there are
+
+# Wrong and missing tags (notebooks 12 and 13).
+noise:
+  percents: [10, 20, 30, 40, 50, 60, 70, 80, 90, 100]  # of the training photos that get false tags
+  false_tags: [1, 2, 3]       # that each of those gets
+  repeats: 5
+  dropped: [10, 30, 50]       # percent of the true tags
+  paired_percents: [30, 100]  # these points are run again with beta = 0
+  paired_false_tags: [1, 3]
+  schedule: 0.6               # share of the usual training time, for the clean reference too
+
+audit:
+  percent: 30                 # of the photos that get a false tag, or of the tags that are dropped
+  repeats: 3
+
+# Your own photos (notebook 40). The example is generated.
+own:
+  folder: data/example        # holds the next three; any change in it reruns the stage
+  photos: photos
+  tags: tags.csv
+  masks: masks                # true masks and their classes.txt, for scoring only; null if you have none
+  background: true            # false if the tags cover everything in each photo
+  preset: default             # or paper
+  foreground: tree            # a tag to train a cut-out model for, or null
+
+# The masked RBM (notebooks 20 to 24). Every setting of MaskedRBM may stand under `model`.
+masked_toys:
+  seeds: [0, 1, 2]          # one model each, on the same data
+  workers: 3                # seeds trained at once, in separate processes
+  split: test               # validation: other toys, on training photos only; use it to choose settings
+  backgrounds: voc          # voc, or samples (scikit-image's photos)
+  n_backgrounds: 25000      # patches that the background RBM learns from
+  n_train: 12000
+  n_test: 5000
+  sample_steps: 100         # Gibbs steps behind each pictured sample
+  checkpoint_seconds: 60    # an interrupted run resumes from its last checkpoint
+  model:
+    n_components: 128       # foreground hidden units
+    first_bias: -4.5        # they start off, and so each comes to stand for one class
+    n_background: 128       # background hidden units
+    background_iter: 8      # epochs of the background RBM
+    background_rate: 0.03
+    n_iter: 42              # epochs of joint training; the paper's is 1000
+    learning_rate: 0.03     # of CD-1; at 0.06 the masks collapse
+    weight_decay: 0.1
+    persistent_from: 1      # stochastic maximum likelihood takes over here; the paper's is 0
+    persistent_rate: 0.001
+    reward: 0.07            # nats a foreground pixel early in training, so that masks do not shrink
+    outlier: 0.3            # probability that a background pixel is uniform noise
+    outlier_from: 0.9       # on toys, outliers are only for fine-tuning
+    restart_every: 7        # epochs between fresh starts of each image's latents
+    restart_sweeps: 8       # 0 keeps the latents throughout, as the paper does
+    coldness: 0.25          # where annealing starts; 1 is none
+    n_sweeps: 60            # Gibbs sweeps for a test image
+    cover: 0.35             # part of an image that the occluder of notebook 22 is expected to cover
+
+masked_recognition:
+  sizes: [5, 10, 20, 50, 100]  # labelled examples a class
+  draws: 20                 # random choices of the examples
+  n_images: 2000            # test toys: half to draw examples from, half to score
+
+masked_occlusion:
+  n_train: 10000            # occluded training toys
+  n_images: 1000            # occluded test toys
+  n_iter: 20                # epochs of the models that learn from occluded toys only
+  restart_every: 4
+  reward: 0.17              # nats a foreground pixel early in their training; with 0 their masks shrink
+
+masked_faces:
+  seeds: [0, 1, 2]
+  workers: 3
+  split: test               # validation: score the Part Labels validation faces instead
+  faces: lfw                # lfw, or cartoons (generated)
+  backgrounds: voc
+  n_backgrounds: 12000
+  size: 32                  # pixels a side
+  zoom: [1, 3]              # a background patch is cut at this many times `size`, then scaled down
+  sample_steps: 100
+  checkpoint_seconds: 60
+  model:
+    n_components: 160
+    n_background: 256
+    background_iter: 12
+    background_rate: 0.02
+    pretrain_iter: 4        # epochs of appearance on whole photos
+    n_iter: 20              # the paper's is 1000
+    learning_rate: 0.02
+    weight_decay: 0.1
+    persistent_from: 0.85
+    persistent_rate: 0.0005
+    outlier: 0.3
+    outlier_from: 0         # on faces, outliers from the start
+    restart_every: 7
+    restart_sweeps: 8
+    n_sweeps: 36
+
+masked_matching:
+  n_faces: 65
+  draws: 5                  # random choices of faces and backgrounds
+  n_chains: 4               # Gibbs chains averaged for each code
+
+# The default preset of `wrbm train-foreground`; docs/foreground.md explains it.
+foreground:
+  verbose: false
+  model:
+    n_components: 32        # hidden units of the joint shape and appearance RBM
+    n_background: 32        # hidden units of the background RBM
+    n_updates: 150          # CD-1 updates each time that an RBM is trained
+    n_rounds: 1             # times that the training photos' masks are inferred afresh
+    n_sweeps: 6             # length of a photo's Gibbs chain
+    threshold: 0.36         # without masks: part of the photo's best score where the object begins
+    masked_threshold: 0.45  # with masks: the score where it begins
+    shape_weight: 0.3       # weight of the shape's log odds beside a patch's own evidence
+    unmasked_worth: 3.0     # all photos without a mask count as much as this many with one
+
+foreground_faces:
+  faces: lfw                # or generated cartoons
+  split: test               # choose settings on validation
+  seeds: [0, 1, 2]
+  workers: 2
+  n_train: 300
+  n_scored: 927             # at most; evenly spaced in the split
+  n_masks: [0, 1, 3, 10, 100]
+  linear_c: 0.01            # the linear baseline's inverse regularisation, chosen on validation
+
+foreground_objects:
+  split: test               # validation scores every third training photo
+  seeds: [0, 1, 2]
+  workers: 2
+  box_side: 0.6             # the centred box's sides, as a part of the photo's
+  saliency_margin: 0.5      # log odds above the photo's mean that count as salient
+
+# The demo, the tests and notebooks run by hand lay these over the values above.
+demo:
+  scoring: {seeds: [0, 1]}
+  cluster: {workers: 0}
+  paper:
+    features: {superpixels: 60, sift_scales: 2, sift_words: 24, colour_words: 32}
+    components: 48
+    model: {batch_size: 128, min_updates: 200}
+  default:
+    features: {backbone: {min_patches: 108}, components: 64, groups: 16}
+    model: {min_updates: 100}
+  noise: {percents: [30, 100], false_tags: [1, 3], repeats: 2, dropped: [30], paired_percents: [100]}
+  masked_toys:
+    seeds: [0]
+    backgrounds: samples
+    n_backgrounds: 3000
+    n_train: 2000
+    n_test: 300
+    model: {n_components: 64, first_bias: 0, n_background: 32, background_iter: 5, n_iter: 14, batch_size: 50, reward: 0, coldness: 0.07, n_sweeps: 24}
+  masked_recognition: {sizes: [5, 10, 20, 50], draws: 5}
+  masked_occlusion: {n_images: 100, n_iter: 3}
+  masked_faces:
+    seeds: [0]
+    faces: cartoons
+    backgrounds: samples
+    n_backgrounds: 2000
+    size: 16
+    model: {n_components: 48, n_background: 48, background_iter: 8, n_iter: 14, batch_size: 30, max_area: 0.4, n_sweeps: 18}
+  masked_matching: {n_faces: 30, draws: 2, n_chains: 2}
+  foreground:
+    backbone: {min_patches: 64}
+    model: {n_updates: 40}
+  foreground_faces: {faces: cartoons, seeds: [0], n_train: 16, n_scored: 6, n_masks: [0, 1, 3]}
+  foreground_objects: {seeds: [0]}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from IPython.display import Markdown
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -48,6 +49,21 @@ def gallery(
         ]
         figure.set_figheight(figure.get_figheight() + 0.3 * (1 + len(keys) // 8))
         figure.legend(handles=keys, loc="outside lower center", ncols=8, fontsize=8, frameon=False)
+    return figure
+
+
+def score_bars(scores: pd.DataFrame, protocol: str) -> Figure:
+    """A panel for each score of a table with (score, mean or sd) columns. Blind baselines are grey."""
+    names = scores.columns.unique(0)
+    figure, axes = panels(1, len(names), (3.5, 0.9 + 0.3 * len(scores)), sharey=True)
+    colours = [
+        "0.65" if "no pixels" in name else "C1" if "control" in name else "C0" for name in scores.index
+    ]
+    for axis, name in zip(axes, names, strict=True):
+        bars = axis.barh(scores.index, scores[name, "mean"], xerr=scores[name, "sd"], color=colours)
+        axis.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
+        axis.set(title=name, xlabel=f"%, {protocol}", xlim=(0, 1.2 * scores[name, "mean"].max() + 1))
+    axes[0].invert_yaxis()
     return figure
 
 

@@ -67,6 +67,10 @@ class Stage:
         """One section of ``params.yaml``, checked."""
         return kind.from_settings(self.values.get(section, {}), section)
 
+    def folder(self, stage: str) -> Path:
+        """Where the stage of that name, on this dataset, keeps what later stages need."""
+        return self.data / f"{stage}-{self.dataset_name}"
+
     def dataset(self, name: str = "") -> Dataset:
         """The stage's tagged dataset, or another: lmo, voc, or the generated scenes or things."""
         name = name or self.dataset_name
@@ -102,6 +106,9 @@ class Stage:
         A figure with dataset photos or true masks is not ``public``: it goes to the git-ignored
         ``reports/private/`` and is not returned, so no notebook shows it.
         """
+        (self.reports / "figures" / self.name).mkdir(
+            parents=True, exist_ok=True
+        )  # DVC expects it either way.
         folder = self.reports / "figures" / self.name if public else self.reports / "private" / self.name
         with replacing(folder / f"{name}.png") as scratch:
             figure.savefig(scratch, dpi=100)

@@ -85,14 +85,20 @@ class BagOfWords(Settings):
 
     superpixels: Annotated[int, Field(ge=1, le=5000)] = 100
     compactness: PositiveFloat = 15.0
-    sift_scales: Annotated[int, Field(ge=1, le=5)] = 3
+    sift_scales: Annotated[int, Field(ge=1, le=5)] = 4
     sift_words: PositiveInt = 128
     colour_words: PositiveInt = 100
     max_pixels: Annotated[int, Field(ge=256)] = 100_000
 
+    def _superpixels(self, lab: np.ndarray) -> np.ndarray:
+        return slic(lab, self.superpixels, self.compactness)
+
+    def _sift(self, grey: np.ndarray) -> list[np.ndarray]:
+        return dense_sift(grey, self.sift_scales)
+
     def _points(self, lab: np.ndarray) -> dict[str, np.ndarray]:
         """By vocabulary, a SIFT descriptor or a colour for each square of the grid."""
-        sift = dense_sift(np.ascontiguousarray(lab[..., 0]), self.sift_scales)
+        sift = self._sift(np.ascontiguousarray(lab[..., 0]))
         return {"colour": _on_grid(lab).reshape(-1, 3)} | {
             f"sift{i}": points for i, points in enumerate(sift)
         }
@@ -133,7 +139,7 @@ class BagOfWords(Settings):
     def run(self, photo: np.ndarray) -> State:
         """The fields of ``Regions`` for a photo at the working size, without the cache."""
         lab = to_lab(photo)
-        index = slic(lab, self.superpixels, self.compactness)
+        index = self._superpixels(lab)
         owner, count = _on_grid(index).ravel(), int(index.max()) + 1
         counts = []
         for name, points in self._points(lab).items():

@@ -6,11 +6,16 @@ tag whose neighbours have the largest summed similarity. A short pool sums what 
 one cannot win, and a region whose pools are all empty has no edges.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange
+import torch
+from numba import njit
 from sklearn.cluster import MiniBatchKMeans
+
+_FAR = np.float32(1e30)
+_CELL_BITS = 2**12 - 1
 
 
 class Graph(NamedTuple):
@@ -27,7 +32,12 @@ class NeighbourIndex:
         self.points = np.ascontiguousarray(points, np.float32)
         self.photo = photo.astype(np.int32)
         means = MiniBatchKMeans(
-            int(len(points) ** 0.5), init="random", batch_size=4096, max_iter=2, n_init=1, random_state=0
+            min(int(len(points) ** 0.5), _CELL_BITS),
+            init="random",
+            batch_size=4096,
+            max_iter=2,
+            n_init=1,
+            random_state=0,
         ).fit(self.points)
         self.centres = means.cluster_centers_
         self.order = np.argsort(means.labels_, kind="stable").astype(np.int32)
@@ -50,9 +60,16 @@ class NeighbourIndex:
         queries = np.flatnonzero(active)[np.argsort(self.photo[active], kind="stable")]
         starts = np.searchsorted(self.photo[queries], np.arange(len(tags) + 1))
         cells = self.centres, ends, members, self.points[members], self.photo[members]
-        return Graph(
-            *_search(self.points, queries, starts, np.ascontiguousarray(tags.T), cells, k, decay, budget)
-        )
+        graph = Graph(np.zeros((len(active), k), np.int64), np.zeros((len(active), k), np.float32))
+        has_tag = np.ascontiguousarray(tags.T)
+
+        def link(photo: int) -> None:
+            own = queries[starts[photo] : starts[photo + 1]]
+            _search(self.points, own, _pools(has_tag, photo), cells, decay, budget, *graph)
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            list(threads.map(link, range(len(tags))))
+        return graph
 
 
 @njit(cache=True, fastmath=True, inline="always")
@@ -63,82 +80,82 @@ def _squared_distance(point: np.ndarray, others: np.ndarray, row: int) -> np.flo
     return total
 
 
-@njit(cache=True)
 def _pools(has_tag: np.ndarray, photo: int) -> np.ndarray:
     """For each other photo, which of this photo's tags is the only one they share; else -1."""
-    shared, last = np.zeros(has_tag.shape[1], np.int16), np.zeros(has_tag.shape[1], np.int16)
-    for slot, tag in enumerate(np.flatnonzero(has_tag[:, photo])):
-        shared += has_tag[tag]
-        last += has_tag[tag] * np.int16(slot)
-    shared[photo] = 0
-    return np.where(shared == 1, last, np.int16(-1))
+    own = has_tag[has_tag[:, photo]]
+    pool = np.where(own.sum(0) == 1, np.arange(len(own)) @ own, -1).astype(np.int16)
+    pool[photo] = -1
+    return pool
 
 
-@njit(cache=True, parallel=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def _search(
     points: np.ndarray,
     queries: np.ndarray,
-    starts: np.ndarray,
-    has_tag: np.ndarray,
+    pool: np.ndarray,
     cells: tuple[np.ndarray, ...],
-    k: int,
     decay: float,
     budget: int,
-) -> tuple[np.ndarray, np.ndarray]:
+    neighbours: np.ndarray,
+    similarity: np.ndarray,
+) -> None:
+    """Fill in the edges of one photo's nodes."""
     centres, ends, members, member_points, member_photo = cells
-    neighbours, similarity = np.zeros((len(points), k), np.int64), np.zeros((len(points), k), np.float32)
-    for photo in prange(len(starts) - 1):
-        pool = _pools(has_tag, photo)
-        if pool.max() < 0:
-            continue
-        # Each cell is filtered down to this photo's pools when a query first visits it.
-        eligible, n_eligible = np.empty(len(members) + 1, np.int32), np.full(len(ends), -1)
-        distances, found = np.empty((pool.max() + 1, k), np.float32), np.empty((pool.max() + 1, k), np.int64)
-        keys = np.empty(len(ends), np.int64)
-        for query in queries[starts[photo] : starts[photo + 1]]:
-            point, seen = points[query], 0
-            distances[:], found[:] = 1e30, 0
-            for cell in range(len(ends)):  # Distance and cell in one integer, so that `min` finds both.
-                keys[cell] = np.int64(_squared_distance(point, centres, cell) / decay * 1e5) << 20 | cell
-            for _ in range(len(ends)):
-                cell = _pop_least(keys) & 0xFFFFF
-                first = ends[cell - 1] if cell else 0
-                if n_eligible[cell] < 0:
-                    count = 0
-                    for member in range(first, ends[cell]):
-                        eligible[first + count] = member
-                        count += pool[member_photo[member]] >= 0
-                    n_eligible[cell] = count
-                for member in eligible[first : first + n_eligible[cell]]:
-                    distance, slot = (
-                        _squared_distance(point, member_points, member),
-                        pool[member_photo[member]],
-                    )
-                    if distance < distances[slot, k - 1]:
-                        _insert(distances[slot], found[slot], distance, members[member])
-                seen += n_eligible[cell]
-                if seen >= budget:
-                    break
-            weights = np.exp(-np.minimum(distances / decay, 700.0)) * (distances < 1e30)
-            winner = weights.sum(1).argmax()
-            neighbours[query], similarity[query] = found[winner], weights[winner]
-    return neighbours, similarity
+    n_pools, k = pool.max() + 1, neighbours.shape[1]
+    # Each cell is filtered down to this photo's pools when a query first visits it.
+    eligible, n_eligible = np.empty(len(members) + 1, np.int32), np.full(len(ends), -1)
+    distances, found = np.empty((n_pools, k), np.float32), np.empty((n_pools, k), np.int64)
+    to_cell = np.empty(len(ends), np.float32)
+    keys = to_cell.view(np.int32)  # Positive floats sort as their bits do; the last bits name the cell.
+    for query in queries:
+        point, seen, best = points[query], 0, 0.0
+        distances.fill(_FAR)
+        for cell in range(len(ends)):
+            to_cell[cell] = _squared_distance(point, centres, cell)
+        for cell in range(len(ends)):
+            keys[cell] = keys[cell] & ~_CELL_BITS | cell
+        for _ in range(len(ends) if n_pools else 0):
+            cell = _pop_least(keys)
+            first = ends[cell - 1] if cell else 0
+            if n_eligible[cell] < 0:
+                count = 0
+                for member in range(first, ends[cell]):
+                    eligible[first + count] = member
+                    count += pool[member_photo[member]] >= 0
+                n_eligible[cell] = count
+            for member in eligible[first : first + n_eligible[cell]]:
+                distance, slot = _squared_distance(point, member_points, member), pool[member_photo[member]]
+                if distance < distances[slot, k - 1]:
+                    _insert(distances, found, slot, distance, members[member])
+            seen += n_eligible[cell]
+            if seen >= budget:
+                break
+        for slot in range(n_pools):
+            total, size = 0.0, 0
+            while size < k and distances[slot, size] < _FAR:
+                total += np.exp(-distances[slot, size] / decay)
+                size += 1
+            if total > best:
+                best = total
+                for i in range(k):
+                    neighbours[query, i] = found[slot, i] if i < size else 0
+                    similarity[query, i] = np.exp(-distances[slot, i] / decay) if i < size else 0
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def _pop_least(keys: np.ndarray) -> int:
     least = keys[0]
-    for key in keys:
-        least = min(least, key)
-    keys[least & 0xFFFFF] = 1 << 62
-    return least
+    for i in range(len(keys)):
+        least = min(least, keys[i])
+    keys[least & _CELL_BITS] = 2**31 - 1
+    return least & _CELL_BITS
 
 
-@njit(cache=True)
-def _insert(distances: np.ndarray, found: np.ndarray, distance: np.float32, node: int) -> None:
-    """Put a node into a list sorted by distance, dropping the last."""
-    at = len(found) - 1
-    while at and distances[at - 1] > distance:
-        distances[at], found[at] = distances[at - 1], found[at - 1]
+@njit(cache=True, inline="always")
+def _insert(distances: np.ndarray, found: np.ndarray, row: int, distance: np.float32, node: int) -> None:
+    """Put a node into a row that is sorted by distance, dropping the last."""
+    at = found.shape[1] - 1
+    while at and distances[row, at - 1] > distance:
+        distances[row, at], found[row, at] = distances[row, at - 1], found[row, at - 1]
         at -= 1
-    distances[at], found[at] = distance, node
+    distances[row, at], found[row, at] = distance, node

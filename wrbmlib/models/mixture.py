@@ -1,5 +1,6 @@
 """The default preset's model: a WRBM whose label blocks compete. docs/default.md explains each term."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -63,7 +64,7 @@ class GatedWRBM(Settings):
     learning_rate: PositiveFloat = 0.04
     weight_decay: NonNegativeFloat = 0.15
     batch_size: PositiveInt = 32
-    n_iter: PositiveInt = 6
+    n_iter: PositiveFloat = 6.0
     min_updates: NonNegativeInt = 300
     random_state: Seed = 0
     device: str | None = None
@@ -83,7 +84,7 @@ class GatedWRBM(Settings):
             machine, generator, self.learning_rate, weight_decay=self.weight_decay, generative=self.generative
         )
         importance = self.importance(bags.tags, background)
-        updates = max(self.min_updates, -(-self.n_iter * n_photos // self.batch_size))
+        updates = max(self.min_updates, math.ceil(self.n_iter * n_photos / self.batch_size))
         for update in trange(updates, desc="Training", leave=False, delay=1):
             progress = update / updates
             learner.learning_rate = self.learning_rate * min(1, 2 - 2 * progress)
@@ -119,7 +120,8 @@ class GatedWRBM(Settings):
             opinion = opinion - self.peak_margin * opinion.amax(1, keepdim=True).clamp_min(0)
         labels = (trust * opinion + batch.hints + batch.tags[:, None].log()).softmax(2)
         labels = affinity(batch.features, self.smoothing, log_weight.mT) @ labels
-        claimed = (_CLAIM_SHARPNESS * log_p + log_weight).softmax(1) * (batch.tags * importance[1])[:, None]
+        sure = batch.tags**4  # A doubtful tag may be used, but claims next to nothing.
+        claimed = (_CLAIM_SHARPNESS * log_p + log_weight).softmax(1) * (sure * importance[1])[:, None]
         return (labels * weight * importance[0] + claimed).flatten(0, 1) * weight.shape[1]
 
     def penalty(self, targets: Any, total: Tensor, h: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """The weakly supervised RBM of Li et al. (IJCAI 2015). docs/wrbm.md lists the departures."""
 
-from functools import partial
+import math
+from functools import partial, reduce
+from itertools import chain, count
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -33,12 +35,12 @@ def block_response(h: Tensor, block: Tensor) -> Tensor:
 
 def suppression_gradient(h: Tensor, absent: Tensor) -> Tensor:
     """The gradient by h of eq. 6. ``absent`` weighs the units whose label the row's photo lacks."""
-    return 2 * absent * h
+    return (absent * h).mul_(2)
 
 
 def propagation_gradient(h: Tensor, neighbour_h: Tensor, similarity: Tensor) -> Tensor:
     """The gradient by h of eq. 9, for neighbours of shape (rows, K, hidden) held fixed as in Algorithm 1."""
-    return 2 * (similarity[..., None] * (h[:, None] - neighbour_h)).sum(1)
+    return reduce(Tensor.add_, (h[:, None] - neighbour_h).mul_(2 * similarity[..., None]).unbind(1))
 
 
 @settings
@@ -61,24 +63,24 @@ class WRBM(Settings):
     """
 
     units: Literal["gaussian", "bernoulli"] = "gaussian"
-    alpha: NonNegativeFloat = 40.0
-    beta: NonNegativeFloat = 2.0
-    balance: NonNegativeFloat = 0.9
-    block_scale: NonNegativeFloat = 10.0
+    alpha: NonNegativeFloat = 30.0
+    beta: NonNegativeFloat = 1.0
+    balance: NonNegativeFloat = 0.8
+    block_scale: NonNegativeFloat = 11.0
     block_decay: PositiveFloat = 0.03
-    block_floor: PositiveInt = 5
+    block_floor: PositiveInt = 6
     adaptive: bool = True
-    background_blocks: PositiveInt = 4
+    background_blocks: PositiveInt = 3
     graph: Literal["semantic", "plain"] = "semantic"
     neighbours: PositiveInt = 5
     similarity_decay: PositiveFloat = 1.0
     search_budget: PositiveInt = 600
-    hidden_bias: float = -1.2
+    hidden_bias: float = -1.0
     optimizer: Optimizer = "adam"
     learning_rate: PositiveFloat = 0.012
     anneal: bool = True
     batch_size: PositiveInt = 512
-    n_iter: PositiveInt = 1
+    n_iter: PositiveFloat = 1.0
     min_updates: NonNegativeInt = 400
     random_state: Seed = 0
     device: str | None = None
@@ -143,22 +145,21 @@ class WRBM(Settings):
     ) -> None:
         learner = Learner(self.machine_, generator, self.learning_rate, self.optimizer)
         edges = None if graph is None else [torch.tensor(part, device=v.device) for part in graph]
-        per_epoch = -(-len(v) // self.batch_size)
-        epochs = max(self.n_iter, -(-self.min_updates // per_epoch))
+        updates = max(self.min_updates, math.ceil(self.n_iter * len(v) / self.batch_size))
+        epochs = chain.from_iterable(batches(len(v), self.batch_size, generator) for _ in count())
         self.history_: list[dict[str, float]] = []
-        for _ in trange(epochs, desc="Training", leave=False, delay=1):
-            for rows in batches(len(v), self.batch_size, generator):
-                if self.anneal:
-                    learner.learning_rate = self.learning_rate * (1 - learner.updates / (epochs * per_epoch))
-                batch, terms = v[rows], [absent[photo[rows]]]
-                if edges is not None:  # One of the K edges stands for them all, in turn.
-                    edge = (rows + learner.updates) % self.neighbours
-                    terms += [self.machine_.encode(v[edges[0][rows, edge]])[:, None]]
-                    terms += [self.neighbours * edges[1][rows, edge, None]]
-                if learner.updates % -(-epochs * per_epoch // 40) == 0:
-                    learner.check()
-                    self.history_.append({"update": learner.updates, **self._measure(batch, *terms)})
-                learner.step(batch, partial(self.penalty, terms[0], terms[1:]))
+        for update, rows in zip(trange(updates, desc="Training", leave=False, delay=1), epochs, strict=False):
+            if self.anneal:
+                learner.learning_rate = self.learning_rate * (1 - update / updates)
+            batch, lacking, linked = v[rows], absent[photo[rows]], []
+            if edges is not None:  # One of the K edges stands for them all, in turn.
+                edge = (rows + update) % self.neighbours
+                neighbour_h = self.machine_.encode(v[edges[0][rows, edge]])
+                linked = [neighbour_h[:, None], self.neighbours * edges[1][rows, edge, None]]
+            if update % math.ceil(updates / 40) == 0:
+                learner.check()
+                self.history_.append({"update": update, **self._measure(batch, lacking, *linked)})
+            learner.step(batch, partial(self.penalty, lacking, linked))
         learner.check()
 
     def penalty(self, absent: Tensor, edges: list[Tensor], total: Tensor, h: Tensor) -> Tensor:
@@ -166,7 +167,7 @@ class WRBM(Settings):
         gradient = suppression_gradient(h, absent).mul_(self.alpha)
         if edges:
             gradient.add_(propagation_gradient(h, *edges), alpha=self.beta)
-        return gradient.mul_(h).mul_(1 - h)
+        return gradient.mul_(h).addcmul_(gradient, h, value=-1)  # The sigmoid's slope is h (1 - h).
 
     def _measure(self, v: Tensor, absent: Tensor, *edges: Tensor) -> dict[str, float]:
         """The three terms of eq. 10 on a batch, with reconstruction error standing in for the first."""

@@ -22,7 +22,8 @@ from wrbmlib.presets.preset import Mapper, Preset
 class Superpixels(NamedTuple):
     """All superpixels of the training photos; ``nodes.photo`` names each one's photo."""
 
-    visible: np.ndarray
+    visible: np.ndarray  # for Gaussian units
+    occurs: np.ndarray  # for Bernoulli units: which words occur, packed into bits
     objectness: np.ndarray
     nodes: NeighbourIndex
 
@@ -63,17 +64,20 @@ class PaperPreset(Preset):
         leading = self.whitening_.leading(self.graph_components)
         photo = np.repeat(np.arange(len(counts)), [len(rows) for rows in counts])
         index = NeighbourIndex(np.concatenate([leading(_root_histograms(rows)) for rows in counts]), photo)
-        return Superpixels(
-            np.concatenate([self.visible(rows) for rows in counts]), np.concatenate(objectness), index
-        )
+        visible = np.concatenate([self.whitening_(_root_histograms(rows)) for rows in counts])
+        occurs = np.packbits(np.concatenate(counts), axis=1)
+        return Superpixels(visible, occurs, np.concatenate(objectness), index)
 
     def visible(self, counts: np.ndarray) -> np.ndarray:
         """Word counts as the visible units see them."""
         return self.whitening_(_root_histograms(counts)) if self.model.units == "gaussian" else counts > 0
 
     def learn(self, prepared: Superpixels, tags: np.ndarray, background: bool) -> Self:
+        rows = prepared.visible
+        if self.model.units == "bernoulli":
+            rows = np.unpackbits(prepared.occurs, axis=1, count=len(self.whitening_.mean))
         in_graph = prepared.objectness >= self.objectness if background else None
-        self.model.fit(prepared.visible, tags, prepared.nodes.photo, background, prepared.nodes, in_graph)
+        self.model.fit(rows, tags, prepared.nodes.photo, background, prepared.nodes, in_graph)
         self.background_ = background
         return self
 

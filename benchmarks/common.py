@@ -1,0 +1,43 @@
+"""What the benchmarks share."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+from wrbmlib.datasets.dataset import Dataset
+from wrbmlib.stage import Stage
+
+
+def dataset(name: str) -> Dataset:
+    return Stage("full", "benchmarks").dataset(name)
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Seconds on the clock, and the result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+@contextmanager
+def fresh_cache() -> Iterator[None]:
+    """Nothing is found in the feature cache inside this block, at first."""
+    with TemporaryDirectory() as folder, patch.dict(os.environ, WRBM_CACHE=folder):
+        yield
+
+
+def row(
+    work: str,
+    peer: str,
+    ours_s: float,
+    peer_s: float,
+    quality_name: str | None = None,
+    quality_ours: float | None = None,
+    quality_peer: float | None = None,
+) -> dict[str, Any]:
+    """One line of the results."""
+    return dict(locals())

@@ -1,0 +1,11 @@
+# conda env create -f environment.yml && conda activate wrbmlib
+# The dependencies are declared in pyproject.toml.
+name: wrbmlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - -e .[test]

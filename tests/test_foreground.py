@@ -1,0 +1,57 @@
+"""``wrbm train-foreground`` and ``ForegroundSegmenter``; the presets have their own tests."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from wrbmlib import ForegroundSegmenter, InputError
+from wrbmlib.cli import main
+from wrbmlib.files.masks import read_mask
+from wrbmlib.scores import foreground_iou
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Bright discs on dark noise, three of them with a mask, and the noise alone."""
+    root, rng = tmp_path_factory.mktemp("discs"), np.random.default_rng(0)
+    for name in ("photos", "backgrounds", "masks", "truth"):
+        (root / name).mkdir()
+    for i in range(24):
+        inside = np.hypot(*np.mgrid[:48, :56] - rng.uniform(21, 29, (2, 1, 1))) < 14
+        behind, empty = rng.integers(30, 90, (2, 48, 56, 3), np.uint8)
+        Image.fromarray(np.where(inside[..., None], np.uint8([240, 200, 90]), behind)).save(
+            root / f"photos/{i}.jpg"
+        )
+        Image.fromarray(empty).save(root / f"backgrounds/{i}.jpg")
+        for name in ["truth", "masks"][: 1 + (i < 3)]:
+            Image.fromarray(inside).save(root / name / f"{i}.png")
+    return root
+
+
+@pytest.mark.parametrize(("preset", "size"), [("paper", 12), ("default", 140)])
+def test_train_save_the_background_and_segment(folder, backbone, tmp_path, preset, size):
+    model, background, out = (str(tmp_path / name) for name in ("m.safetensors", "b.safetensors", "out"))
+    photos = str(folder / "photos")
+    inputs = [photos, "--backgrounds", str(folder / "backgrounds"), "--masks", str(folder / "masks")]
+    options = ["--preset", preset, "--size", str(size), "--backbone", backbone, "--occlusion"]
+    assert main(["train-foreground", *inputs, *options, "--out", model, "--save-background", background]) == 0
+    assert main(["segment", model, photos, "--out", out, "--backgrounds", background]) == 0
+    assert (tmp_path / "out/classes.txt").read_text().split() == ["background", "foreground"]
+    truth, visible, completed = (
+        np.stack([read_mask(where / f"{i}.png") > 0 for i in range(3, 24)])
+        for where in (folder / "truth", tmp_path / "out/masks", tmp_path / "out/completed")
+    )
+    assert foreground_iou(truth, visible) > 70 and (completed >= visible).all()
+    assert np.array_equal(
+        ForegroundSegmenter.load(model).predict_proba(folder / "photos/3.jpg") > 0.5, visible[0]
+    )
+    assert main(["segment", model, photos, "--out", out, "--tags", "tags.csv"]) == 1
+    with pytest.raises(InputError, match=f"for the {preset} preset"):
+        ForegroundSegmenter("paper" if preset == "default" else "default").fit(photos, background)
+
+
+def test_masks_of_another_size_or_with_no_photo_are_named_together(folder, tmp_path):
+    Image.new("L", (5, 5)).save(tmp_path / "1.png")
+    Image.new("L", (56, 48)).save(tmp_path / "orphan.png")
+    with pytest.raises(InputError, match=r"(?s)orphan.png: no such photo.*1.png.*\(5, 5\).*\(48, 56\)"):
+        ForegroundSegmenter("paper").fit(folder / "photos", folder / "backgrounds", tmp_path)

@@ -1,0 +1,107 @@
+"""Noisy tags, and sweeps on a real scheduler with two workers on loopback."""
+
+import os
+import signal
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wrbmlib.cluster import Cluster
+from wrbmlib.datasets.scenes import scenes
+from wrbmlib.experiments.bench import KNOWN, Bench
+from wrbmlib.experiments.noise import Noise, Sweep, run_sweep
+from wrbmlib.presets.paper import PaperPreset
+
+HERE = Cluster(workers=0)
+POINTS = Sweep([50, 100], [1, 2], repeats=2, dropped=[30]).grid()
+SETTINGS = {"features": {"sift_words": 8, "colour_words": 8, "superpixels": 20}, "model": {"min_updates": 40}}
+
+
+@given(st.sampled_from(["false", "plausible"]), st.integers(0, 100), st.integers(1, 3), st.integers(0, 9))
+def test_the_stated_share_of_photos_gets_the_stated_number_of_false_tags(kind, percent, extra, repeat):
+    tags = np.random.default_rng(repeat).permuted(np.tile(np.arange(9) < 3, (100, 1)), axis=1)
+    noisy = Noise(kind, percent, extra, repeat).apply(tags)
+    assert (noisy >= tags).all()
+    assert sorted(noisy.sum(1)) == [3] * (100 - percent) + [3 + extra] * percent
+
+
+def test_dropping_spares_the_background_and_plausible_tags_follow_cooccurrence():
+    kept = Noise("dropped", 30).apply(np.ones((2000, 4), bool), background=True).mean(0)
+    assert kept == pytest.approx([1, 0.7, 0.7, 0.7], abs=0.03)
+    tags = np.array([[1, 0, 0], [1, 1, 0], [0, 0, 1]] * 50, bool)
+    assert (Noise("plausible", 100, 1).apply(tags)[::3] == [1, 1, 0]).all()
+
+
+def test_the_default_grid_is_the_papers():
+    assert sum(point.kind == "false" for point in set(Sweep().grid())) == 150
+
+
+@pytest.fixture(scope="module")
+def bench():
+    return Bench.build(PaperPreset.from_settings(SETTINGS), scenes(24, 4, height=48))
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        yield cluster
+
+
+def test_an_interrupted_sweep_resumes_without_repeating_runs(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("WRBM_CACHE", str(tmp_path))
+    calls, train = [], Bench.train
+
+    def interrupt_the_fifth(*args):
+        calls.append(args)
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return train(*args)
+
+    monkeypatch.setattr(Bench, "train", interrupt_the_fifth)
+    with pytest.raises(KeyboardInterrupt):
+        run_sweep(bench, POINTS, {}, KNOWN, HERE)
+    assert len(run_sweep(bench, POINTS, {}, KNOWN, HERE)) == 2 * len(POINTS)
+    assert len(calls) == len(POINTS) + 1
+    run_sweep(bench, POINTS[:1], {"model__beta": 0}, KNOWN, HERE)
+    assert len(calls) == len(POINTS) + 2
+
+
+def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(bench, scheduler, tmp_path, monkeypatch):
+    monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "here"))
+    expected = run_sweep(bench, POINTS, {}, KNOWN, HERE)
+    monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "there"))
+    victim, completed = scheduler.workers[0].pid, Cluster.completed
+
+    def kill_midway(*args):
+        for count, result in enumerate(completed(*args)):
+            if count == 3:
+                os.kill(victim, signal.SIGKILL)
+            yield result
+
+    monkeypatch.setattr(Cluster, "completed", kill_midway)
+    found = run_sweep(bench, POINTS, {}, KNOWN, Cluster(scheduler.scheduler_address))
+    pd.testing.assert_frame_equal(found, expected, check_exact=True)
+    assert scheduler.workers[0].pid != victim
+
+
+def test_shared_data_reaches_each_worker_once_and_results_keep_their_order(scheduler):
+    def count_calls(calls, item):
+        calls.append(item)
+        return item, os.getpid(), len(calls)
+
+    results = list(Cluster(scheduler.scheduler_address).map(partial(count_calls, []), range(40)))
+    assert [item for item, _, _ in results] == list(range(40))
+    for pid in {pid for _, pid, _ in results}:  # A second copy would start counting from 1 again.
+        counts = sorted(count for _, own, count in results if own == pid)
+        assert counts == list(range(1, len(counts) + 1))
+
+
+def test_features_can_be_extracted_on_the_cluster(bench, scheduler):
+    mapper = Cluster(scheduler.scheduler_address).map
+    prepared = PaperPreset.from_settings(SETTINGS).prepare(scenes(24, 4, height=48).train.photos, mapper)
+    assert np.array_equal(prepared.visible, bench.prepared.visible)
