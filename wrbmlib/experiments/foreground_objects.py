@@ -1,4 +1,4 @@
-"""The default foreground preset on unaligned objects: one model for each class of a dataset, with no masks."""
+"""The default foreground preset on unaligned objects: one model for each class, with no masks."""
 
 from collections.abc import Sequence
 

@@ -56,12 +56,13 @@ class PatchwiseRBM(Settings):
     background_weight: how much the backgrounds count in those weights, beside the photos of the object.
     threshold: without masks, the part of its photo's best score at which a patch is as likely object as
         not. Raise it if masks spill.
-    masked_threshold: with masks, that score itself; it estimates how much of the patch is object.
+    masked_threshold: with many masks, the same as a part of the object's typical score in training.
     gain: nats of evidence between scores of 0 and 1.
     shape_weight: weight of the shape's log odds beside that evidence.
     smoothing: without masks, sharpness of the affinity along which patches share their probabilities.
     unmasked_worth: all photos without a mask together count as much as this many with one.
     occlusion, cover: add a layer in front of the object, with this prior probability at each patch.
+        Raise it to complete more boldly.
     """
 
     n_components: PositiveInt = 32
@@ -73,13 +74,13 @@ class PatchwiseRBM(Settings):
     ridge: PositiveFloat = 0.9
     background_weight: NonNegativeFloat = 3.0
     threshold: Fraction = 0.36
-    masked_threshold: Fraction = 0.45
+    masked_threshold: Fraction = 0.5
     gain: PositiveFloat = 10.0
     shape_weight: NonNegativeFloat = 0.3
     smoothing: PositiveFloat = 10.0
     unmasked_worth: NonNegativeFloat = 3.0
     occlusion: bool = False
-    cover: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    cover: Annotated[float, Field(gt=0, lt=1)] = 0.8
     random_state: Seed = None
     device: str | None = None
 
@@ -131,7 +132,7 @@ class PatchwiseRBM(Settings):
         return self
 
     def fit(self, photos: Sequence[Grouped], masks: Mapping[int, np.ndarray] | None = None) -> Self:
-        """Learn the object. ``masks`` gives, for some photos by index, the part of each patch that shows it."""
+        """Learn the object. ``masks`` gives, by photo index, the part of each patch that shows it."""
         self.get_background()
         if not len(photos):
             raise InputError("The foreground model needs at least one photo of the object.")
@@ -200,19 +201,19 @@ class PatchwiseRBM(Settings):
         doubt = 1 / (1 + self.n_masks_)
         gram = moments(own, memory.weight)
         gram += moments(other, groups.weight * (doubt * self.background_weight / len(groups.area)))
-        gram.diagonal().add_(self.ridge * self.spread_**2 * doubt**0.5)
+        gram.diagonal().add_(self.ridge * self.spread_**2 * doubt)
         self.readout_ = torch.linalg.solve(gram, (memory.weight * memory.target) @ own)
         inside = memory.weight * memory.target**2
-        self.typical_ = float(inside @ own @ self.readout_ / inside.sum().clamp_min(1e-12))
+        self.typical_ = max(float(inside @ own @ self.readout_ / inside.sum().clamp_min(1e-12)), 1e-3)
 
     def _infer(self, patches: np.ndarray, generator: Generator) -> tuple[Tensor, Tensor]:
         layers, x = self.layers(), self._tensor(patches).flatten(0, 1)
         scores = layers.energy_terms(x) @ self.readout_
         smooth = None if self.n_masks_ else affinity(x - self.mean_, self.smoothing)
-        if smooth is None:
-            scores -= self.masked_threshold
+        if smooth is None:  # With few masks, new photos score lower than the training photos did.
+            scores = scores / self.typical_ - self.masked_threshold * (1 - 0.7 / (1 + self.n_masks_))
         else:  # The floor keeps a photo without the object empty.
-            peak = (smooth @ scores).max().clamp_min(max(self.typical_ / 2, 1e-3))
+            peak = (smooth @ scores).max().clamp_min(self.typical_ / 2)
             scores = scores / peak - self.threshold
         evidence = self.gain * scores.view(patches.shape[:2])
         visible, completed = layers.infer(x, evidence, self.n_sweeps, generator)
