@@ -25,13 +25,13 @@ paper:
   model:
     units: gaussian           # or bernoulli, which see whether each word occurs
     alpha: 30                 # weight of suppression (eq. 10)
-    beta: 1                   # weight of propagation; much more favours rare labels
-    balance: 0.8              # suppression is weighted by tag frequency to this power; more favours rare labels
+    beta: 0.3                 # weight of propagation; much more favours rare labels
+    balance: 1.1              # suppression is weighted by tag frequency to this power; more favours rare labels
     block_scale: 11           # M of eq. 7
     block_decay: 0.03         # delta of eq. 7
     block_floor: 6            # C of eq. 7
     adaptive: true            # false gives equal blocks
-    background_blocks: 3
+    background_blocks: 2      # each photo draws one; with 1 the background takes most objects
     graph: semantic           # or plain
     neighbours: 5             # K of eq. 8
     similarity_decay: 1       # t of eq. 8, in units of the features' total variance
@@ -185,7 +185,7 @@ foreground:
     n_rounds: 1             # times that the training photos' masks are inferred afresh
     n_sweeps: 6             # length of a photo's Gibbs chain
     threshold: 0.36         # without masks: part of the photo's best score where the object begins
-    masked_threshold: 0.45  # with masks: the score where it begins
+    masked_threshold: 0.5   # with masks: part of the object's typical score where it begins
     shape_weight: 0.3       # weight of the shape's log odds beside a patch's own evidence
     unmasked_worth: 3.0     # all photos without a mask count as much as this many with one
 

@@ -16,10 +16,10 @@ def dataset(name: str) -> Dataset:
     return Stage("full", "benchmarks").dataset(name)
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+def timed(work: Callable[..., Any], *args: Any) -> tuple[float, Any]:
     """Seconds on the clock, and the result."""
     start = time.perf_counter()
-    result = work()
+    result = work(*args)
     return time.perf_counter() - start, result
 
 

@@ -3,7 +3,6 @@
 import timeit
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy import stats
 from torch.distributions import Bernoulli, Beta
@@ -59,7 +58,3 @@ def compare(size: int, n_background: int) -> dict:
 
 def run() -> list[dict]:
     return [compare(16, 128), compare(32, 256)]
-
-
-if __name__ == "__main__":
-    print(pd.DataFrame(run()).to_string(index=False))

@@ -20,7 +20,7 @@ def compare(name: str, count: int) -> dict:
         network(torch.tensor(backbone.shrink(photo)).permute(2, 0, 1)[None] / 255)
 
     with fresh_cache():  # The two take turns, and the first photo only warms them up.
-        times = [[timed(lambda: work(photo))[0] for work in (preset.predict, alone)] for photo in photos]  # noqa: B023
+        times = [[timed(work, photo)[0] for work in (preset.predict, alone)] for photo in photos]
     return row(f"Photo to mask, {count} {name.upper()} photos", "the backbone alone", *np.sum(times[1:], 0))
 
 

@@ -1,11 +1,11 @@
-"""``BernoulliRBM.fit`` beside scikit-learn's, and beside the matrix products that it cannot avoid."""
+"""``BernoulliRBM.fit`` beside scikit-learn's and learnergy's, and beside the matrix products that it cannot avoid."""
 
-import time
 from itertools import product
 
 import numpy as np
-import pandas as pd
 import torch
+from common import row, timed
+from learnergy.models.bernoulli import RBM
 from scipy.ndimage import zoom
 from sklearn import neural_network
 from sklearn.datasets import load_digits
@@ -24,12 +24,7 @@ def digits(side: int) -> np.ndarray:
 
 
 def best_time(work) -> float:
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(timed(work)[0] for _ in range(3))
 
 
 def fit_and_score(model, X: np.ndarray) -> tuple[float, float]:
@@ -39,6 +34,22 @@ def fit_and_score(model, X: np.ndarray) -> tuple[float, float]:
     for name in ("components_", "intercept_hidden_", "intercept_visible_"):
         setattr(judge, name, getattr(model, name))
     return seconds, float(judge.score_samples(np.tile(X, (5, 1))).mean())
+
+
+class Learnergy:
+    """learnergy's RBM behind the attributes that ``fit_and_score`` uses. It has only CD, not persistent CD."""
+
+    def __init__(
+        self, n_components: int, batch_size: int, n_iter: int, learning_rate: float, random_state: int
+    ):
+        self.size, self.rate, self.schedule = n_components, learning_rate, (batch_size, n_iter)
+        torch.manual_seed(random_state)
+
+    def fit(self, X: np.ndarray) -> None:
+        model = RBM(X.shape[1], self.size, learning_rate=self.rate)
+        model.fit(torch.utils.data.TensorDataset(torch.from_numpy(X), torch.zeros(len(X))), *self.schedule)
+        learnt = (part.detach().numpy() for part in (model.W.T, model.a, model.b))
+        self.components_, self.intercept_visible_, self.intercept_hidden_ = learnt
 
 
 def products_alone(X: np.ndarray, n_hidden: int, batch_size: int) -> float:
@@ -62,22 +73,10 @@ def run() -> list[dict]:
         shared["learning_rate"] = 0.01
         ours_s, ours = fit_and_score(BernoulliRBM(device="cpu", **shared), X)
         peers = {"scikit-learn": fit_and_score(neural_network.BernoulliRBM(**shared), X)}
+        peers["learnergy"] = fit_and_score(Learnergy(**shared), X)
         if batch_size == 256:
             peers["matrix products alone"] = products_alone(X, n_hidden, batch_size), None
-        rows += [
-            {
-                "work": f"BernoulliRBM.fit, {side * side}x{n_hidden}, batch {batch_size}",
-                "peer": peer,
-                "ours_s": ours_s,
-                "peer_s": peer_s,
-                "quality_ours": ours,
-                "quality_peer": quality,
-                "quality_name": "pseudo-likelihood",
-            }
-            for peer, (peer_s, quality) in peers.items()
-        ]
+        work = f"BernoulliRBM.fit, {side * side}x{n_hidden}, batch {batch_size}"
+        for peer, (peer_s, quality) in peers.items():
+            rows.append(row(work, peer, ours_s, peer_s, "pseudo-likelihood", ours, quality))
     return rows
-
-
-if __name__ == "__main__":
-    print(pd.DataFrame(run()).to_string(index=False))

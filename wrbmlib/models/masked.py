@@ -15,7 +15,18 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from tqdm import tqdm
 
-from wrbmlib.base import Fraction, Seed, Settings, State, as_rows, make_generator, pick_device, settings
+from wrbmlib.base import (
+    Fraction,
+    Seed,
+    Settings,
+    State,
+    as_rows,
+    make_generator,
+    nest,
+    pick_device,
+    settings,
+    unnest,
+)
 from wrbmlib.errors import InputError
 from wrbmlib.models.layers import Latents, Layer, Layers
 from wrbmlib.models.learner import Learner, annealed, batches
@@ -241,16 +252,16 @@ class MaskedRBM(TransformerMixin, Settings):
     def get_state(self) -> State:
         """All learned parameters as named arrays, the background's included."""
         layers = self.layers()
-        state = _nest("foreground", layers.foreground.state()) | _nest("background", self.get_background())
-        return state | (_nest("cover", layers.cover.state()) if layers.cover else {})
+        state = nest(foreground=layers.foreground.state(), background=self.get_background())
+        return state | (nest(cover=layers.cover.state()) if layers.cover else {})
 
     def set_state(self, state: State) -> Self:
         """The inverse of ``get_state``, for a model with the same settings."""
         self.__dict__.pop("foreground_", None)
-        self.set_background(_part("background", state))
-        device, cover = pick_device(self.device), _part("cover", state)
+        self.set_background(unnest(state, "background"))
+        device, cover = pick_device(self.device), unnest(state, "cover")
         joint = Joint(UNITS[self.units], self._n_pixels)
-        self.foreground_ = Layer.from_state(joint, _part("foreground", state), device)
+        self.foreground_ = Layer.from_state(joint, unnest(state, "foreground"), device)
         self.cover_ = Layer.from_state(UNITS["bernoulli"], cover, device) if cover else None
         return self
 
@@ -326,18 +337,13 @@ class Training:
         """A checkpoint, for ``MaskedRBM.epochs``."""
         latents = {name: kept.cpu().numpy().copy() for name, kept in self.latents._asdict().items()}
         position = {"epoch": np.array([self.epoch]), "generator": self.learner.generator.get_state().numpy()}
-        return (
-            self.model.get_state()
-            | _nest("latents", latents)
-            | _nest("learner", self.learner.state())
-            | position
-        )
+        return self.model.get_state() | nest(latents=latents, learner=self.learner.state()) | position
 
     def restore(self, state: State) -> None:
         """Take the latents, the optimiser and the random stream from a checkpoint."""
         for name, kept in self.latents._asdict().items():
             kept.copy_(torch.tensor(state[f"latents.{name}"]))
-        self.learner.restore(_part("learner", state))
+        self.learner.restore(unnest(state, "learner"))
         self.learner.generator.set_state(torch.tensor(state["generator"]))
         self.epoch = int(state["epoch"][0])
 
@@ -359,11 +365,3 @@ def _image_shape(X: Any) -> tuple[int, ...]:
 
 def _flat(X: Any) -> Any:
     return (X if isinstance(X, Tensor) else np.asarray(X)).reshape(len(X), -1)
-
-
-def _nest(prefix: str, state: State) -> State:
-    return {f"{prefix}.{name}": array for name, array in state.items()}
-
-
-def _part(prefix: str, state: State) -> State:
-    return {name.partition(".")[2]: array for name, array in state.items() if name.startswith(f"{prefix}.")}

@@ -49,8 +49,8 @@ class WRBM(Settings):
 
     units: the kind of visible unit. Gaussian units want features of variance about 1.
     alpha, beta: weights of the suppression and propagation terms in eq. 10.
-    balance: a label's suppression is weighted by (its share of photos) ** balance. At 0, frequent
-        labels are hardly ever suppressed and take everything; at 1, rare labels do.
+    balance: a label's suppression is weighted by (its share of photos) ** balance. At 0, rare
+        labels, being absent from nearly every photo, are silenced; higher values favour them.
     block_scale, block_decay, block_floor: M, delta and C of eq. 7.
     adaptive: ``False`` shares the same hidden units equally among the labels.
     background_blocks: how many blocks the background label gets, if there is one.
@@ -64,13 +64,13 @@ class WRBM(Settings):
 
     units: Literal["gaussian", "bernoulli"] = "gaussian"
     alpha: NonNegativeFloat = 30.0
-    beta: NonNegativeFloat = 1.0
-    balance: NonNegativeFloat = 0.8
+    beta: NonNegativeFloat = 0.3
+    balance: NonNegativeFloat = 1.1
     block_scale: NonNegativeFloat = 11.0
     block_decay: PositiveFloat = 0.03
     block_floor: PositiveInt = 6
     adaptive: bool = True
-    background_blocks: PositiveInt = 3
+    background_blocks: PositiveInt = 2
     graph: Literal["semantic", "plain"] = "semantic"
     neighbours: PositiveInt = 5
     similarity_decay: PositiveFloat = 1.0

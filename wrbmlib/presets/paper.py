@@ -64,8 +64,10 @@ class PaperPreset(Preset):
         leading = self.whitening_.leading(self.graph_components)
         photo = np.repeat(np.arange(len(counts)), [len(rows) for rows in counts])
         index = NeighbourIndex(np.concatenate([leading(_root_histograms(rows)) for rows in counts]), photo)
-        visible = np.concatenate([self.whitening_(_root_histograms(rows)) for rows in counts])
-        occurs = np.packbits(np.concatenate(counts), axis=1)
+        visible = np.empty((len(photo), self.whitening_.axes.shape[1]), np.float32)
+        for part, rows in zip(np.split(visible, np.flatnonzero(np.diff(photo)) + 1), counts, strict=True):
+            part[:] = self.whitening_(_root_histograms(rows))
+        occurs = np.concatenate([np.packbits(rows, axis=1) for rows in counts])
         return Superpixels(visible, occurs, np.concatenate(objectness), index)
 
     def visible(self, counts: np.ndarray) -> np.ndarray:

@@ -1,0 +1,28 @@
+"""The default preset on a CUDA GPU beside the CPU: ``python benchmarks/run.py gpu``.
+
+Each trains on LMO's training photos and labels its test photos, from an empty feature cache.
+"""
+
+from common import dataset, fresh_cache, row, timed
+
+from wrbmlib.presets.default import DefaultPreset
+from wrbmlib.scores import confusion, summarise
+
+
+def run() -> list[dict]:
+    data, results = dataset("lmo"), []
+    for device in ("cuda", "cpu"):
+        preset = DefaultPreset().set_params(model__device=device)
+        with fresh_cache():
+            few = data.train.take(range(9))  # Loads the backbone and the compiled code.
+            preset.fit(few.photos, few.tags, False).predict(few.photos[0])
+        with fresh_cache():
+            training, _ = timed(preset.fit, data.train.photos, data.train.tags, False)
+            labelling, masks = timed(list, map(preset.predict, data.test.photos))
+        iou = summarise(confusion(data.test.masks, masks, len(data.classes)))["mean IoU"]
+        results.append((training, labelling, iou))
+    training, labelling, iou = zip(*results, strict=True)
+    return [
+        row(f"Training on {len(data.train)} photos, GPU", "CPU", *training, "mean IoU", *iou),
+        row(f"Labelling {len(data.test)} photos, GPU", "CPU", *labelling),
+    ]
