@@ -144,5 +144,5 @@ def mean_mask_scores(data: FacePhotos) -> dict[str, float]:
     """The baseline that never looks at a photo: the mean of all training faces' true masks."""
     if not data.test_masks:
         return {}
-    mean = np.mean(data.train_masks, 0, dtype=np.float32)
+    mean = np.asarray(np.mean(data.train_masks, 0, dtype=np.float32))
     return dict(pd.DataFrame([accuracies(truth, mean) for truth in data.test_masks]).mean())

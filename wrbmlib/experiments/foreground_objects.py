@@ -63,7 +63,7 @@ class ClassByClass(ForegroundExperiment):
             photos, others = ([train[row] for row in np.flatnonzero(tags[:, label] == has)] for has in (1, 0))
             models = [seeded(preset, seed).fit_background(others).fit(photos) for seed in self.seeds]
             scores = []
-            for row in np.flatnonzero(data.test.tags[:, label]):
+            for row in np.flatnonzero(data.test.tags[:, label]).tolist():
                 photo, truth = data.test.photos[row], data.test.masks[row]
                 blind = {
                     BOX: centred_box(photo.shape, self.box_side),
