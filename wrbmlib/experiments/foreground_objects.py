@@ -44,7 +44,7 @@ class ClassByClass(ForegroundExperiment):
     """The ``foreground_objects`` section of ``params.yaml``."""
 
     box_side: Fraction = 0.6
-    saliency_margin: float = 0.5
+    saliency_margin: float = 1.0
 
     def run(
         self, preset: FeatureForeground, data: Dataset
