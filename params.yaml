@@ -204,7 +204,7 @@ foreground_objects:
   seeds: [0, 1, 2]
   workers: 2
   box_side: 0.6             # the centred box's sides, as a part of the photo's
-  saliency_margin: 0.5      # log odds above the photo's mean that count as salient
+  saliency_margin: 1.0      # log odds above the photo's mean that count as salient
 
 # The demo, the tests and notebooks run by hand lay these over the values above.
 demo:

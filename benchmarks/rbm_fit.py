@@ -1,4 +1,4 @@
-"""``BernoulliRBM.fit`` beside scikit-learn's and learnergy's, and beside the matrix products that it cannot avoid."""
+"""``BernoulliRBM.fit`` beside scikit-learn's, learnergy's, and the matrix products that it cannot avoid."""
 
 from itertools import product
 
@@ -37,7 +37,7 @@ def fit_and_score(model, X: np.ndarray) -> tuple[float, float]:
 
 
 class Learnergy:
-    """learnergy's RBM behind the attributes that ``fit_and_score`` uses. It has only CD, not persistent CD."""
+    """learnergy's RBM, trained by CD-1, behind the attributes that ``fit_and_score`` uses."""
 
     def __init__(
         self, n_components: int, batch_size: int, n_iter: int, learning_rate: float, random_state: int

@@ -1,7 +1,8 @@
 """What every estimator shares: checked settings, a device and a seeded generator."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Annotated, Any, Self, TypeVar, dataclass_transform
@@ -11,6 +12,7 @@ import torch
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
+from threadpoolctl import threadpool_limits
 
 from wrbmlib.errors import InputError
 
@@ -75,6 +77,18 @@ def pick_device(name: str | None) -> torch.device:
         return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"The device {name!r} cannot be used here; try 'cpu'. ({error})") from None
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums depend on how they are split among threads, so a fixed count gives the same numbers anywhere."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def make_generator(random_state: Any, device: torch.device) -> torch.Generator:

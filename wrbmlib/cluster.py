@@ -7,12 +7,10 @@ from itertools import islice
 from typing import Any
 from uuid import uuid4
 
-import torch
 from distributed import Client, WorkerPlugin, as_completed, get_worker
 from pydantic import NonNegativeInt
-from threadpoolctl import threadpool_limits
 
-from wrbmlib.base import Settings, settings
+from wrbmlib.base import Settings, one_thread, settings
 from wrbmlib.errors import InputError
 
 
@@ -24,14 +22,8 @@ class _Shared(WorkerPlugin):
 
 
 def _on_one_thread(work: Callable[[Any], Any], item: Any) -> Any:
-    """Sums depend on how they are split among threads, so a fixed count gives the same numbers anywhere."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
-            return work(item)
-    finally:
-        torch.set_num_threads(threads)
+    with one_thread():
+        return work(item)
 
 
 def _task(plugin: str, index: int, item: Any) -> tuple[int, Any]:

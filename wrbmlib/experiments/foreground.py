@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import field, replace
 from typing import Annotated, Literal, TypeVar
 
-import torch
 from joblib import Parallel, delayed
 from pydantic import Field, NonNegativeInt, PositiveInt
-from threadpoolctl import threadpool_limits
 
-from wrbmlib.base import Settings, settings
+from wrbmlib.base import Settings, one_thread, settings
 from wrbmlib.models.patchwise import PatchwiseRBM
 from wrbmlib.presets.layers import FeatureForeground
 
@@ -27,13 +25,8 @@ class ForegroundExperiment(Settings):
 
     def each(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
         """The tasks' results. Workers are threads, so they share the features; each takes one core."""
-        before = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            with threadpool_limits(1):
-                return Parallel(self.workers, prefer="threads")(map(delayed(work), tasks))
-        finally:
-            torch.set_num_threads(before)
+        with one_thread():
+            return Parallel(self.workers, prefer="threads")(map(delayed(work), tasks))
 
 
 def seeded(preset: FeatureForeground, seed: int) -> PatchwiseRBM:

@@ -58,6 +58,15 @@ class Backbone(Settings):
         """A hash of the network's weights, the same wherever they came from."""
         return _identity(self.folder())
 
+    def stamp(self) -> np.ndarray:
+        """``identity`` as an array that a model can keep."""
+        return np.frombuffer(bytes.fromhex(self.identity()), np.uint8)
+
+    def verify(self, stamp: np.ndarray) -> None:
+        """Refuse to serve a model that was trained on another network's features."""
+        if not np.array_equal(stamp, self.stamp()):
+            raise InputError(f"The backbone {self.name!r} is not the one that this model was trained with.")
+
     def shrink(self, photo: np.ndarray) -> np.ndarray:
         """The photo at the size that the network sees, a whole number of patches each way."""
         height, width = photo.shape[:2]

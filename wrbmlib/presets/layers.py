@@ -126,23 +126,17 @@ class FeatureForeground(Settings):
         return self
 
     def _identity(self) -> State:
-        return {"backbone": np.frombuffer(bytes.fromhex(self.backbone.identity()), np.uint8)}
+        return {"backbone": self.backbone.stamp()}
 
-    def _checked(self, state: State) -> str:
+    def _checked(self, state: State) -> np.ndarray:
         if "backbone" not in state:
             raise InputError("This model was not learnt by the default preset; learn it again with that.")
-        return self._same_backbone(state["backbone"].tobytes().hex())
-
-    def _same_backbone(self, identity: str) -> str:
-        if self.backbone.identity() != identity:
-            raise InputError(
-                f"The backbone {self.backbone.name!r} is not the one that this model was trained with."
-            )
-        return identity
+        self.backbone.verify(state["backbone"])
+        return state["backbone"]
 
     def _fitted(self) -> PatchwiseRBM:
         check_is_fitted(self, msg="Call fit_background or set_background of %(name)s first.")
-        self._same_backbone(self.identity_)
+        self.backbone.verify(self.identity_)
         return self.model_
 
 

@@ -11,7 +11,6 @@ from pydantic import PositiveFloat, PositiveInt
 from tqdm import tqdm
 
 from wrbmlib.base import Settings, State, nest, settings, unnest
-from wrbmlib.errors import InputError
 from wrbmlib.features.backbone import Backbone
 from wrbmlib.features.grouping import Groups, group_patches, unit
 from wrbmlib.models.graph import NeighbourIndex
@@ -63,7 +62,7 @@ class PatchFeatures(Settings):
         self, photos: Sequence[np.ndarray], device: str | None = None, mapper: Mapper = map
     ) -> Collection:
         """Find the components, and describe the training photos."""
-        self.identity_ = self.backbone.identity()
+        self.stamp_ = self.backbone.stamp()
         pooled = mapper(partial(self._pool, device=device), photos)
         groups = Groups(*map(np.stack, zip(*tqdm(pooled, "Features", len(photos), leave=False), strict=True)))
         self.whitening_ = Whitening.fit(groups.features[groups.area > 0], self.components, power=0)
@@ -88,10 +87,7 @@ class PatchFeatures(Settings):
 
     def transform(self, photo: np.ndarray, device: str | None = None) -> np.ndarray:
         """(rows, columns, components) for one photo."""
-        if self.backbone.identity() != self.identity_:
-            raise InputError(
-                f"The backbone {self.backbone.name!r} is not the one that this model was trained with."
-            )
+        self.backbone.verify(self.stamp_)
         features = self.backbone.describe(photo, device).features
         return self.whitening_(features.reshape(-1, features.shape[2])).reshape(*features.shape[:2], -1)
 
@@ -102,14 +98,9 @@ class PatchFeatures(Settings):
 
     def get_state(self) -> State:
         """What was learnt, as named arrays."""
-        return nest(whitening=self.whitening_.state()) | {
-            "backbone": np.frombuffer(bytes.fromhex(self.identity_), np.uint8)
-        }
+        return nest(whitening=self.whitening_.state()) | {"backbone": self.stamp_}
 
     def set_state(self, state: State) -> Self:
         """The inverse of ``get_state``."""
-        self.whitening_, self.identity_ = (
-            Whitening(**unnest(state, "whitening")),
-            state["backbone"].tobytes().hex(),
-        )
+        self.whitening_, self.stamp_ = Whitening(**unnest(state, "whitening")), state["backbone"]
         return self
