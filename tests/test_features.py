@@ -65,8 +65,9 @@ def test_grabcut_finds_the_edge_and_survives_tiny_seeds():
     photo, inside = disc()
     rough, speck = np.zeros((2, 120, 120), bool)
     rough[20:100, 20:100] = speck[60, 60] = True
-    assert np.mean(grabcut(photo, rough) == inside) > 0.99
-    assert np.array_equal(grabcut(photo, speck), speck)
+    assert np.mean(grabcut(photo, rough, speck) == inside) > 0.99
+    assert grabcut(photo, rough, rough)[rough].all()
+    assert np.array_equal(grabcut(photo, speck, speck), speck)
 
 
 @pytest.mark.parametrize("side", [140, 1600])

@@ -1,5 +1,6 @@
 """Photos and masks as cameras and editors save them."""
 
+import json
 import struct
 import zlib
 
@@ -99,8 +100,11 @@ def test_stray_files_and_our_own_output_are_not_photos(tmp_path):
     for name in ["a.JPG", "été/b.png", "masks/c.png", *stray]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
+    record = {"model": "", "protocol": "", "photos": {"a.jpg": {"hashes": {"masks/a.png": ""}}}}
+    (tmp_path / "out/wrbm.json").write_text(json.dumps(record))
     (tmp_path / "été/loop").symlink_to(tmp_path)
     assert find_pictures(tmp_path) == ["a.JPG", "masks/c.png", "été/b.png"]
+    assert find_pictures(tmp_path, without=[tmp_path / "masks"]) == ["a.JPG", "été/b.png"]
 
 
 @given(st.sets(st.sampled_from(["a.jpg", "a.png", "a.jpg.png", "b.jpg", "d/a.jpg", "a.b.jpg", "c.JPG"])))
@@ -130,6 +134,10 @@ def test_foreground_masks_however_they_were_drawn(tmp_path):
         "opaque.png": Image.fromarray(white).convert("RGBA"),
         "palette.png": Image.fromarray(white).convert("RGB").quantize(),
         "black-on-clear.png": Image.fromarray(np.dstack([0 * PHOTO, white])),
+        "cut-out.png": Image.fromarray(
+            np.dstack([np.arange(PHOTO.size, dtype=np.uint8).reshape(PHOTO.shape) // 99, white])
+        ),
+        "lossy.webp": Image.fromarray(white),
         "lossy.jpg": Image.fromarray(white),
     }
     for name, image in images.items():

@@ -4,8 +4,12 @@ import ast
 import json
 import re
 import shutil
+import subprocess
+import sys
+from functools import reduce
 from pathlib import Path
 
+import nbformat
 import pytest
 from ruamel.yaml import YAML
 
@@ -15,7 +19,18 @@ from wrbmlib.stage import Stage, read_params
 
 ROOT = Path(__file__).parents[1]
 # These move bytes and tasks about, and change no result.
-PLUMBING = {"errors", "atomic", "cache", "cluster", "download", "names", "modelfile", "results", "page"}
+PLUMBING = {
+    "errors",
+    "atomic",
+    "cache",
+    "cluster",
+    "download",
+    "names",
+    "modelfile",
+    "record",
+    "results",
+    "page",
+}
 
 
 def sources_of(paths):
@@ -89,3 +104,30 @@ def test_the_demo_writes_apart_from_the_full_run(params):
     assert json.loads((params.parent / "reports/demo/metrics/x.json").read_text()) == {"a": 0.3333}
     with pytest.raises(InputError, match="_x.ipynb first"):
         Stage("full", "y").load_metrics("x")
+
+
+def test_a_broken_cell_fails_under_our_pytest_settings(tmp_path):
+    cells = [nbformat.v4.new_code_cell(source) for source in ("1 + 1", "1 / 0")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "broken.ipynb")
+    command = [sys.executable, "-m", "pytest", "-c", ROOT / "pyproject.toml", tmp_path / "broken.ipynb"]
+    assert "1 failed, 1 passed" in subprocess.run(command, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("row", "stage", "keys"),
+    [
+        ("LMO, `paper`", "evaluation-lmo", ["tags known", "paper preset"]),
+        ("VOC 2007, `paper`", "evaluation-voc", ["tags known", "paper preset"]),
+        ("LMO, `default`", "default-lmo", ["tags unknown", "default preset"]),
+        ("VOC 2007, `default`", "default-voc", ["tags unknown", "default preset"]),
+        ("Masked RBM, toy", "masked_toys", ["pixel accuracy", "masked RBM"]),
+        ("Faces with 10 masks", "foreground_faces", ["layered model", "10 masks", "whole photo"]),
+        ("VOC objects", "foreground_objects-voc", ["layered model"]),
+    ],
+)
+def test_the_readmes_figures_are_the_metrics(row, stage, keys):
+    scores = reduce(dict.get, keys, json.loads((ROOT / f"reports/metrics/{stage}.json").read_text()))
+    figures = " / ".join(
+        f"{score['mean']:.1f}" for score in ([scores] if "mean" in scores else scores.values())
+    )
+    assert re.search(rf"^\| {row}[^|]*\| {figures} \|", (ROOT / "README.md").read_text(), re.MULTILINE)

@@ -52,6 +52,12 @@ def test_foreground_iou_is_a_mean_over_photos(tmp_path):
     assert evaluate(*folders(tmp_path, classes, guesses, classes, truths)).foreground_iou == 75
 
 
+def test_black_and_white_true_masks_do_not_pass_for_unlabelled_ones(tmp_path):
+    classes = ["background", "foreground"]
+    with pytest.raises(InputError, match="only 0 and 255"):
+        evaluate(*folders(tmp_path, classes, {"a": [0, 0]}, classes, {"a": [0, 255]}))
+
+
 def test_masks_that_cannot_be_scored_are_listed_together(tmp_path):
     truths = {"size": [0, 0], "index": [7], "alone": [0]}
     with pytest.raises(InputError, match=r"(?s)\(3\).*alone.png.*index.png.*7.*size.png"):

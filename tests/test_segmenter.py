@@ -177,6 +177,30 @@ def test_other_files_and_other_runs_are_never_overwritten(quick, few, tmp_path):
         quick.segment(few / "0000.png", tmp_path / "out", tags=["tree"])
 
 
+def test_edited_masks_and_those_of_a_namesake_are_never_overwritten(quick, few, tmp_path):
+    quick.segment(few, out := tmp_path / "out")
+    with pytest.raises(InputError, match="(?s)other photos.*0000.png"):
+        quick.segment(shutil.copy(few / "0001.png", tmp_path / "0000.png"), out)
+    (out / "masks/0001.png").write_text("corrected")
+    with pytest.raises(InputError, match="(?s)edited.*masks/0001.png"):
+        quick.segment(few, out)
+    (out / "masks/0001.png").unlink()
+    quick.segment(few / "0000.png", out)
+    quick.segment(few.rename(tmp_path / "moved"), out)
+    assert len(list((out / "masks").iterdir())) == 3
+
+
+def test_pandas_tags_go_by_name_and_channels_first_is_refused(quick, few):
+    table = pd.DataFrame(
+        {"image": ["0002.png", "0000.png", "0001.png"], "tags": ["tree", float("nan"), "tent"]}
+    )
+    expected = quick.predict(few, ["", "tent", "tree"])
+    for tags in (table, table.set_index("image").tags):
+        assert np.array_equal(quick.predict(few, tags), expected)
+    with pytest.raises(InputError, match="channels last"):
+        quick.predict(np.zeros((3, 40, 50)))
+
+
 def test_output_inside_the_photo_folder_is_not_segmented_again(quick, few):
     for _ in range(2):
         quick.segment(few, few)

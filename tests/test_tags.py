@@ -40,6 +40,8 @@ def read(tmp_path, text, encoding="utf-8", photos=PHOTOS):
         "image,tags\n" + ROWS.replace("é", "e\u0301"),
         "image,tags\na,sky;traffic light\ntrip/café,sea\nc,\n",
         "image,tags\na.jpg,sky\ntrip/café.JPG,sea\nc.png,\nimage,tags\na.jpg,traffic light\n",
+        "image,tags\na.jpg,\"['sky', 'traffic light']\"\ntrip/café.JPG,['sea']\nc.png,[]\n",
+        "image,tags\na.jpg,sky、traffic light\ntrip/café.JPG,sea\nc.png,#N/A\n",
         "tags,image\nsky;traffic light,a.jpg\nsea,trip/café.JPG\n,c.png\n",
         ",image,tags,note,\n1,a.jpg,sky;traffic light,nice,\n2,trip/café.JPG,sea,,\n3,c.png,,dull,\n",
     ],
@@ -55,6 +57,8 @@ def test_every_way_of_saving_gives_the_clean_result(tmp_path, text):
         ("image,tags\na.jpg,sky sea\nc.png,sea sand\nb.png,sand sky\n", "separated by spaces"),
         ("file,labels\na.jpg,sky\n", "header"),
         ("", "header"),
+        ("image,tags\na.jpg,sky sea\na.jpg,\nc.png,sky\n", "separated by spaces"),
+        ('image,tags,note\na.jpg,sky,"big\nc.png,sea,\n', "line 2: a quote"),
         ("image,tags\n", "no photos"),
         ('image,tags\na.jpg,"sky\nc.png,sea\n', "quote"),
         ("image,tags,note\na.jpg,sky,sea,nice\n", "line 2.*more cells"),
@@ -83,7 +87,7 @@ def test_missing_and_ambiguous_names_are_all_reported(tmp_path):
 
 
 @given(
-    st.lists(st.sets(st.text("abcé'=<&-1", min_size=1), max_size=4), min_size=3, max_size=3),
+    st.lists(st.sets(st.text("abcé'=<&+1", min_size=1), max_size=4), min_size=3, max_size=3),
     st.sampled_from(",;\t"),
 )
 def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, tags, delimiter):

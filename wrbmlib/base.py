@@ -71,12 +71,16 @@ class Settings(BaseEstimator):
         self.from_settings(self.to_settings())
 
 
+@cache
 def pick_device(name: str | None) -> torch.device:
     """The named device or, for ``None``, a CUDA GPU when there is one."""
     try:
-        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"The device {name!r} cannot be used here; try 'cpu'. ({error})") from None
+        probe = torch.zeros(1, device=name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        probe.item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise InputError(f"The device {name!r} cannot be used here; try 'cpu'. ({cause})") from None
+    return probe.device
 
 
 @contextmanager

@@ -17,8 +17,8 @@ _SPREADSHEET_ROWS = 1_000_000
 
 def _check_output(path: Path) -> None:
     """Fail before training, not after it."""
-    if path.is_dir() or (path.exists() and path.suffix != ".safetensors"):
-        raise InputError(f"{path} exists and is not a model file; name a file that ends in .safetensors.")
+    if path.is_dir() or path.suffix != ".safetensors":
+        raise InputError(f"{path} is not a model file's name; name a file that ends in .safetensors.")
     path.parent.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=path.parent).close()
 

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.files.masks import BACKGROUND, UNLABELLED, find_masks, read_classes, read_mask
 from wrbmlib.files.names import find_pictures
-from wrbmlib.files.results import read_record
+from wrbmlib.files.record import read_record
 from wrbmlib.scores import confusion, foreground_iou, per_class, summarise
 
 
@@ -73,6 +73,7 @@ def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
     )
     is_foreground = guessed_classes == [BACKGROUND, "foreground"] and "foreground" in classes
     counts, overlaps = np.zeros((len(classes) + 1,) * 2, np.int64), []
+    saw_unlabelled = False
     for name, path in tqdm(truths.items(), "Scoring", leave=False, delay=1):
         try:
             truth, guess = _indices(path, to_truth), _indices(folder / files[name], to_guess)
@@ -83,11 +84,17 @@ def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
         except InputError as error:
             problems.append(str(error))
             continue
+        saw_unlabelled |= bool(truth.max() == UNLABELLED)
         counts += confusion([truth], [guess], len(counts))
         if is_foreground:
             index = classes.index("foreground")
             overlaps.append(foreground_iou(truth == index, (guess == index) & (truth != UNLABELLED)))
     refuse("True masks that cannot be scored", problems)
+    if len(true_classes) > 1 and saw_unlabelled and not counts[1:].any():
+        raise InputError(
+            f"The masks in {true_masks} hold only 0 and 255, and 255 means unlabelled. "
+            f"If it marks {true_classes[1]!r}, save those pixels as 1."
+        )
     blind = np.zeros_like(counts)
     blind[:, counts.sum(1).argmax()] = counts.sum(1)
     return Evaluation(

@@ -81,7 +81,7 @@ class ForegroundSegmenter(PhotoModel):
         preset = self._new_preset(
             size=self.size, occlusion=self.occlusion or None, min_patches=patches, max_patches=patches
         )
-        names, sources = gather(photos)
+        names, sources = gather(photos, without=[masks, backgrounds])
         if len(names) < 2:
             raise InputError(
                 "Training needs at least 2 photos of the object, and does well with a few hundred."

@@ -43,7 +43,7 @@ class PhotoModel(Settings, ABC):
 
     preset: ``default`` is the best that we have. ``paper`` is the published method, and needs no download.
     backbone: a folder or hub name to take DINOv2 from.
-    options: nested settings of the preset, as in ``params.yaml``.
+    options: nested settings of the preset, as in ``params.yaml``. The other arguments override them.
     device: by default a CUDA GPU if there is one.
     """
 
@@ -114,7 +114,7 @@ class PhotoModel(Settings, ABC):
 
     def _stream(
         self, photos: Any, tags: Any
-    ) -> tuple[list[str], Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]]:
+    ) -> tuple[dict[str, Path | None], Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]]:
         """Check the input now, and label one photo at a time later."""
         check_is_fitted(self, "preset_")
         names, sources = gather(photos)
@@ -128,7 +128,8 @@ class PhotoModel(Settings, ABC):
                 photo = as_photo(source)
                 yield photo, self._masks(photo, own)
 
-        return names, results()
+        paths = sources if isinstance(sources, list) else [None] * len(names)
+        return {n: p if isinstance(p, Path) else None for n, p in zip(names, paths, strict=True)}, results()
 
     def predict(self, photos: Any, tags: Any = None) -> Any:
         """A mask of indices into ``classes_`` for each photo, at its upright size; for one photo, its mask.

@@ -9,8 +9,9 @@ import pandas as pd
 from IPython.display import Markdown
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from scipy.ndimage import distance_transform_edt
 
-from wrbmlib.files.masks import palette
+from wrbmlib.files.masks import BACKGROUND, palette
 
 
 class _Shown(Figure):
@@ -49,6 +50,20 @@ def gallery(
         ]
         figure.set_figheight(figure.get_figheight() + 0.3 * (1 + len(keys) // 8))
         figure.legend(handles=keys, loc="outside lower center", ncols=8, fontsize=8, frameon=False)
+    return figure
+
+
+def overlays(photos: Sequence[np.ndarray], masks: Sequence[np.ndarray], classes: Sequence[str]) -> Figure:
+    """Photos in a row under their masks' colours, with each class that covers 2% or more named in place."""
+    aspects = [mask.shape[1] / mask.shape[0] for mask in masks]
+    figure, axes = panels(1, len(photos), (2.2 * float(np.mean(aspects)), 2.2), width_ratios=aspects)
+    for axis, photo, mask in zip(axes, photos, masks, strict=True):
+        axis.imshow(photo // 2 + palette(classes)[mask] // 2)
+        axis.axis("off")
+        for k in np.flatnonzero(np.bincount(mask.ravel()) > 0.02 * mask.size):
+            depth = distance_transform_edt(np.pad(mask == k, 1))
+            y, x = np.unravel_index(depth.argmax(), depth.shape)
+            axis.text(x, y, classes[k].replace(BACKGROUND, ""), color="white", weight="bold", ha="center")
     return figure
 
 

@@ -21,9 +21,13 @@ from wrbmlib.presets.preset import Mapper
 
 def _own_tags(names: list[str], tags: Any) -> tuple[list[set[str] | None], list[str]]:
     """Each photo's tags (``None`` if unlisted), and a line for each listed photo that is missing."""
+    if isinstance(tags, pd.DataFrame) and {"image", "tags"} <= set(tags):
+        tags = tags.set_index("image")["tags"]
+    if isinstance(tags, pd.DataFrame) or not (isinstance(tags, Path) or np.iterable(tags)):
+        raise InputError("Tags are a CSV file, a table with 'image' and 'tags', a mapping or a sequence.")
     if isinstance(tags, str | Path):
         found, missing = read_tags(Path(tags), names)
-    elif isinstance(tags, Mapping):
+    elif isinstance(tags, Mapping) or (isinstance(tags, pd.Series) and tags.index.inferred_type == "string"):
         found, missing = match_tags([("tags", str(name), _cell(own)) for name, own in tags.items()], names)
     else:
         listed: list[set[str] | None] = [split_tags(_cell(own)) for own in tags]
@@ -34,7 +38,7 @@ def _own_tags(names: list[str], tags: Any) -> tuple[list[set[str] | None], list[
 
 
 def _cell(own: Any) -> str:
-    words = [own] if isinstance(own, str) else [] if own is None or own is np.nan else own
+    words = [own] if isinstance(own, str) else [] if pd.isna(own) is True else own
     if not np.iterable(words) or not all(isinstance(word, str) for word in words):
         raise InputError(f"A photo's tags are names, such as ['sky', 'sea'] or 'sky;sea', not {own!r}.")
     return ";".join(words)

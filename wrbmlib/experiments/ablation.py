@@ -37,14 +37,14 @@ PARTS: dict[str, dict[str, Any]] = {
 }
 BACKGROUND_PARTS: dict[str, dict[str, Any]] = {
     "one background block": {"model__background_blocks": 1},
-    "no objectness": {"objectness": 0},
+    "graph without objectness": {"objectness": 0},
     "no GrabCut": {"grabcut": False},
 }
-GRABCUT_ALONE = "rarest own tag + GrabCut"
+GRABCUT_ALONE = "control: rarest own tag + GrabCut"
 
 
 def _rarest_tag(bench: Bench, photo: np.ndarray, features: Any, tags: np.ndarray) -> np.ndarray:
-    """No RBM: every superpixel gets the photo's rarest tag, and GrabCut does the rest."""
+    """No RBM: every superpixel gets the photo's rarest tag, and objectness and GrabCut do the rest."""
     preset = bench.variant(0)
     preset.background_ = True
     return preset.paint(photo, features, np.tile(-bench.tags.mean(0), (len(features.counts), 1)), tags)

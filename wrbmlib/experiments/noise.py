@@ -41,9 +41,7 @@ class Noise(NamedTuple):
             return noisy
         together = tags.T.astype(float) @ tags / tags.sum(0)[:, None].clip(1)
         for row in rng.choice(len(tags), round(len(tags) * self.percent / 100), replace=False):
-            weight = (tags[row] @ together + 1e-9 if self.kind == "plausible" else 1.0) * ~tags[
-                row
-            ]
+            weight = (tags[row] @ together + 1e-9 if self.kind == "plausible" else 1.0) * ~tags[row]
             if size := min(self.extra, int(np.count_nonzero(weight))):
                 noisy[row, rng.choice(len(weight), size, replace=False, p=weight / weight.sum())] = True
         return noisy

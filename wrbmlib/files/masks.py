@@ -40,8 +40,10 @@ def read_mask(path: Path) -> np.ndarray:
     with opened(path) as image:
         if image.format == "JPEG":
             raise ValueError("JPEG blurs class indices; save the mask as PNG")
-        mask = np.asarray(ImageOps.exif_transpose(image))
+        mask = np.array(ImageOps.exif_transpose(image))
         if mask.ndim == 3:
+            if image.mode.endswith("A"):
+                mask[mask[..., -1] == 0] = UNLABELLED
             if mask.shape[2] > 2 and (mask[..., :3] != mask[..., :1]).any():
                 raise ValueError("holds colours, not class indices; save it as a palette or grey PNG")
             mask = mask[..., 0]
@@ -58,9 +60,10 @@ def read_foreground(path: Path) -> np.ndarray:
             return np.asarray(image) != 0
         pixels = np.asarray(image.convert("RGBA"))
         level, opaque = pixels[..., :3].max(-1), pixels[..., 3] > 0
-        drawn = level > (level.max() // 2 if file.format == "JPEG" else 0)
+        drawn = level > (level.max() // 2 if file.format in ("JPEG", "WEBP", "AVIF") else 0)
         if not opaque.all():
-            return opaque & drawn if drawn[opaque].any() else opaque
+            # A cut-out has many levels and may hold black. A painted mask has black and one other.
+            return opaque & drawn if len(np.unique(level[opaque])) == 2 else opaque
         if image.mode == "P" and (drawn.all() or not drawn.any()):  # No colour marks the background.
             return np.asarray(image) != 0
         return drawn

@@ -8,22 +8,22 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from wrbmlib.errors import InputError
+from wrbmlib.files.record import RECORD, files_of, read_record
 
 # Pillow cannot decode HEIC, but such files are photos: they are reported, not passed over.
 SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .gif .ppm .pgm .avif .heic .heif".split())  # noqa: SIM905
-RECORD = "wrbm.json"
-OUTPUT_FOLDERS = ("masks", "overlays", "cutouts", "completed")
 _STRAY = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
-def find_pictures(folder: Path) -> list[str]:
+def find_pictures(folder: Path, without: Sequence[Path] = ()) -> list[str]:
     """Sorted relative paths of the pictures below a folder, without stray files or our own output."""
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder.")
-    found, seen = [], set()
+        raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}.")
+    found, seen = [], set(map(os.path.realpath, without))
     for parent, folders, files in os.walk(folder, followlinks=True, onerror=_raise):
         seen.add(real := os.path.realpath(parent))
-        skipped = OUTPUT_FOLDERS if RECORD in files else ()
+        written = files_of(read_record(Path(parent)).get("photos", {})) if RECORD in files else ()
+        skipped = {file.partition("/")[0] for file in written}
         folders[:] = sorted(
             name
             for name in folders

@@ -101,15 +101,21 @@ def is_one_photo(photos: Any) -> bool:
     return isinstance(photos, Image.Image) or len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
 
 
-def gather(photos: Any) -> tuple[list[str], Sequence[Any]]:
+def gather(photos: Any, without: Sequence[Any] = ()) -> tuple[list[str], Sequence[Any]]:
     """Names and sources of a folder, one photo, or a sequence of anything that ``as_photo`` takes.
 
     Files are named by their path from the folder that holds them all, and arrays by their position.
+    Subfolders that are in ``without`` are passed over.
     """
     if is_one_photo(photos):
         photos = [photos]
+    elif getattr(photos, "ndim", 0) == 3 and len(photos) in (1, 3, 4):
+        raise InputError(
+            f"An array of shape {tuple(photos.shape)} is ambiguous. Put a photo's channels last, "
+            "or pass grey photos as a list."
+        )
     if isinstance(photos, str | Path):
-        names = find_pictures(Path(photos))
+        names = find_pictures(Path(photos), [Path(path) for path in without if isinstance(path, str | Path)])
         return names, [Path(photos, name) for name in names]
     sources = photos if isinstance(photos, Sequence) else list(photos)
     if not sources:

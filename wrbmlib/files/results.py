@@ -1,7 +1,7 @@
 """The folder that ``wrbm segment`` writes.
 
-``wrbm.json`` records which files in it are ours and which model made them, so that a later run
-neither overwrites other files nor leaves one model's masks under another's class list.
+A run replaces only what an earlier run wrote for the same photos and nobody has changed since, and
+never leaves one model's masks under another's class list.
 """
 
 import json
@@ -13,29 +13,20 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from wrbmlib.errors import InputError, refuse
+from wrbmlib.errors import refuse
 from wrbmlib.files.atomic import replacing
+from wrbmlib.files.cache import fingerprint
 from wrbmlib.files.masks import write_classes, write_mask
-from wrbmlib.files.names import RECORD, mask_names
+from wrbmlib.files.names import mask_names
 from wrbmlib.files.page import write_overlay, write_page
+from wrbmlib.files.record import RECORD, files_of, read_record
 
 _TOP_FILES = ("classes.txt", "index.html")
 
 
-def read_record(folder: Path) -> dict[str, Any]:
-    """What the runs so far wrote into the folder; empty if there were none."""
-    try:
-        record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-        return {key: record[key] for key in ("model", "protocol", "photos")}
-    except FileNotFoundError:
-        return {}
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{folder / RECORD} is damaged; write the masks into a new folder.") from None
-
-
 def write_results(
     folder: Path,
-    names: Sequence[str],
+    sources: Mapping[str, Any],
     results: Iterable[tuple[np.ndarray, Mapping[str, np.ndarray]]],
     classes: Sequence[str],
     model: str,
@@ -44,57 +35,63 @@ def write_results(
 ) -> None:
     """Store each photo's masks as they come, and put them in place only when all are done.
 
-    ``results`` yields a photo and its masks by folder. ``extras`` may name ``completed`` and ``cutouts``.
+    ``sources`` maps each photo's name to its path, or to ``None`` for an array. ``results`` yields a
+    photo and its masks by folder. ``extras`` may name ``completed`` and ``cutouts``.
     """
-    photos: dict[str, Any] = {
-        name: {
-            "files": {kind: f"{kind}/{file}" for kind in ("masks", *extras)}
-            | {"overlays": f"overlays/{file}.jpg"}
-        }
-        for name, file in zip(names, mask_names(names), strict=True)
-    }
+    photos: dict[str, Any] = {}
+    for (name, source), file in zip(sources.items(), mask_names(list(sources)), strict=True):
+        files = {kind: f"{kind}/{file}" for kind in ("masks", *extras)} | {"overlays": f"overlays/{file}.jpg"}
+        # A photo is the same one if it has the same place or the same content.
+        marks = [fingerprint(str(source.resolve())), _hash(source)] if source else ["array"]
+        photos[name] = {"files": files, "hashes": dict.fromkeys(files.values()), "photo": marks}
     record = {"model": model, "protocol": protocol, "photos": photos}
     kept, outdated = _compare(folder, record)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".wrbm-", dir=folder) as name:
         scratch = Path(name)
-        for entry, (photo, masks) in zip(map(photos.get, names), results, strict=True):
-            _write_photo(scratch, entry, photo, masks, classes)  # type: ignore[arg-type]
+        for entry, (photo, masks) in zip(photos.values(), results, strict=True):
+            _write_photo(scratch, entry, photo, masks, classes)
         write_classes(scratch, classes)
         write_page(scratch / "index.html", kept | photos, classes, protocol)
-        with replacing(folder / RECORD) as path:
-            path.write_text(json.dumps(record | {"photos": kept | photos}), encoding="utf-8")
-        for file in (*_files(photos), *_TOP_FILES):
+        for file in (*files_of(photos), *_TOP_FILES):
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (scratch / file).replace(folder / file)
+        with replacing(folder / RECORD) as path:
+            path.write_text(json.dumps(record | {"photos": kept | photos}), encoding="utf-8")
     for file in outdated:
-        (folder / file).unlink(missing_ok=True)
+        (folder / file).unlink()
 
 
-def _files(photos: Mapping[str, Any]) -> set[str]:
-    return {file for entry in photos.values() for file in entry["files"].values()}
+def _hash(path: Path) -> str:
+    return fingerprint(path.read_bytes())
 
 
 def _compare(folder: Path, new: dict[str, Any]) -> tuple[dict[str, Any], set[str]]:
     """Refuse a run that would lose something. Returns earlier photos to keep, and files that it outdates."""
-    old = read_record(folder)
-    earlier, wanted = old.get("photos", {}), _files(new["photos"])
-    ours = _files(earlier) | set(_TOP_FILES if old else ())
-    foreign = sorted(file for file in wanted.union(_TOP_FILES) - ours if (folder / file).exists())
-    refuse(
-        f"{folder} holds files that wrbm did not write and would overwrite; choose another folder", foreign
-    )
-    others = {name: entry for name, entry in earlier.items() if name not in new["photos"]}
-    kept = {name: entry for name, entry in others.items() if (folder / entry["files"]["masks"]).exists()}
+    old, photos = read_record(folder), new["photos"]
+    earlier = old.get("photos", {})
+    kept = {
+        name: entry
+        for name, entry in earlier.items()
+        if (folder / entry["files"]["masks"]).exists()
+        and not (name in photos and set(entry["photo"]) & set(photos[name]["photo"]))
+    }
+    wanted, ours = files_of(photos), files_of(earlier)
     same = all(old.get(key) == new[key] for key in ("model", "protocol"))
     clashes = [name for name, entry in kept.items() if not same or entry["files"]["masks"] in wanted]
+    refuse(f"{folder} holds masks of other photos that this run would spoil; choose another folder", clashes)
+
+    outdated = {file for file in ours.keys() - wanted - files_of(kept).keys() if (folder / file).is_file()}
+    touched = [
+        file
+        for file in sorted({*wanted, *outdated, *([] if old else _TOP_FILES)})
+        if (folder / file).exists()
+    ]
+    foreign = [file for file in touched if _hash(folder / file) != ours.get(file)]
     refuse(
-        f"{folder} holds masks of other photos that would not agree with this run; choose another folder",
-        clashes,
+        f"{folder} holds files that wrbm did not write, or that were edited; choose another folder", foreign
     )
-    rerun = _files({name: earlier[name] for name in earlier.keys() - others.keys()})
-    inside = {file for file in rerun - wanted if (folder / file).resolve().is_relative_to(folder.resolve())}
-    return kept, inside
+    return kept, {file for file in outdated if (folder / file).resolve().is_relative_to(folder.resolve())}
 
 
 def _write_photo(
@@ -109,11 +106,11 @@ def _write_photo(
     for kind, file in entry["files"].items():
         if kind == "overlays":
             write_overlay(folder / file, photo, mask, classes)
-        elif (
-            kind == "cutouts"
-        ):  # Hidden pixels are blanked, so that a shared cut-out does not carry its background.
+        elif kind == "cutouts":
+            # Hidden pixels are blanked, so that a shared cut-out does not carry its background.
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             opaque = np.dstack([photo, np.full_like(mask, 255)])
             Image.fromarray(opaque * (mask > 0)[..., None]).save(folder / file, compress_level=3)
         else:
             write_mask(folder / file, masks[kind], classes)
+        entry["hashes"][file] = _hash(folder / file)

@@ -13,13 +13,18 @@ from wrbmlib.errors import InputError
 from wrbmlib.files.atomic import replacing
 from wrbmlib.files.names import Finder, is_picture, plain
 
-_SEPARATOR = re.compile(r"[;|,\n\r\t]")
+_SEPARATOR = re.compile(r"[;|,\n\r\t，、；]")
+_PLACEHOLDERS = {"", "-", "n/a", "#n/a", "nan"}
+_END = "end of the file"
 MAX_BYTES = 200_000_000
 
 
 def split_tags(cell: str) -> set[str]:
     """The tags in one cell, in lower case."""
-    return {plain(tag).strip('"“” ') for tag in _SEPARATOR.split(cell)} - {""}
+    quotes = '"“” '
+    if re.fullmatch(r"""\s*[\[{]\s*(['"].*['"])?\s*[\]}]\s*""", cell):  # A list, as pandas writes one.
+        cell, quotes = cell.strip()[1:-1], quotes + "'"
+    return {plain(tag).strip(quotes) for tag in _SEPARATOR.split(cell)} - _PLACEHOLDERS
 
 
 def read_tags(path: Path, photos: Sequence[str]) -> tuple[dict[str, set[str]], list[str]]:
@@ -47,6 +52,8 @@ def match_tags(
 
 def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
     """The line number, photo and tags cell of each row below the header."""
+    if not path.exists():
+        raise InputError(f"There is no tags file at {path}.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
     try:
@@ -54,8 +61,14 @@ def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
         start, delimiter, header = _header(path, lines)
         image, tags = header.index("image"), header.index("tags")
         last = max(i for i, title in enumerate(header) if title)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+        # An open quote swallows this last line, which is otherwise a row of its own.
+        reader = csv.reader([*lines[start:], _END], delimiter=delimiter, skipinitialspace=True)
+        line = start
         for cells in reader:
+            if reader.line_num > len(lines) - start:
+                if cells != [_END]:
+                    raise InputError(f"{path}, line {line + 1}: a quote is left open.")
+                return
             line = start + reader.line_num
             cells = [cell.strip() for cell in cells] + [""] * (last + 1 - len(cells))
             if not any(cells) or [plain(cell) for cell in cells] == header:
@@ -90,7 +103,8 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
 def _refuse_spaces(path: Path, rows: list[tuple[int, str, str]]) -> None:
     """Stop if no row shows how tags are separated, and some tag looks like several."""
     cells = {plain(cell): line for line, _, cell in reversed(rows)}
-    one_row_each = len({(name, plain(cell)) for _, name, cell in rows}) == len({name for _, name, _ in rows})
+    filled = {(name, plain(cell)) for _, name, cell in rows if cell}
+    one_row_each = len(filled) == len(dict(filled))
     if not one_row_each or any(_SEPARATOR.search(cell) for _, _, cell in rows):
         return
     uses = Counter(word for cell in cells for word in set(cell.split()))

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Generator, Tensor
 from tqdm import trange
@@ -44,7 +45,7 @@ def propagation_gradient(h: Tensor, neighbour_h: Tensor, similarity: Tensor) -> 
 
 
 @settings
-class WRBM(Settings):
+class WRBM(TransformerMixin, Settings):
     """Labels regions after learning from the tags of the photos that they lie in.
 
     units: the kind of visible unit. Gaussian units want features of variance about 1.
@@ -181,9 +182,14 @@ class WRBM(Settings):
             values["propagation"] = (edges[1] * (h[:, None] - edges[0]).square().sum(2)).mean()
         return {name: float(value) for name, value in values.items()}
 
+    @property
+    def n_features_in_(self) -> int:
+        """The number of visible units."""
+        return self.machine_.weights.shape[1]
+
     def _encode(self, X: Any) -> Tensor:
         check_is_fitted(self)
-        return self.machine_.encode(as_rows(X, self.block_.device, self.machine_.weights.shape[1]))
+        return self.machine_.encode(as_rows(X, self.block_.device, self.n_features_in_))
 
     def transform(self, X: Any) -> np.ndarray:
         """The hidden responses h(x)."""

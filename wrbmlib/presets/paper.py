@@ -18,6 +18,9 @@ from wrbmlib.models.whitening import SAMPLE, Whitening
 from wrbmlib.models.wrbm import WRBM
 from wrbmlib.presets.preset import Mapper, Preset
 
+# GrabCut's seeds, among the superpixels labelled as objects: by objectness, and by its share of their best.
+_PROBABLE_OBJECT, _SURE_OBJECT = 0.1, 0.4
+
 
 class Superpixels(NamedTuple):
     """All superpixels of the training photos; ``nodes.photo`` names each one's photo."""
@@ -98,11 +101,14 @@ class PaperPreset(Preset):
         self, photo: np.ndarray, features: Regions, scores: np.ndarray, tags: np.ndarray | None
     ) -> np.ndarray:
         """The mask from each superpixel's score for each label."""
-        mask = best_allowed(scores, tags).astype(np.uint8)[features.layout]
-        if self.background_ and self.grabcut and mask.any():
-            best_object = 1 + best_allowed(scores[:, 1:], None if tags is None else tags[1:])
-            mask = grabcut(photo, mask > 0) * best_object.astype(np.uint8)[features.layout]
-        return resize_labels(mask, photo.shape)
+        labels = best_allowed(scores, tags).astype(np.uint8)
+        if not (self.background_ and self.grabcut and labels.any()):
+            return resize_labels(labels[features.layout], photo.shape)
+        likeness = features.objectness * (labels > 0)
+        probable, sure = likeness > _PROBABLE_OBJECT, likeness > _SURE_OBJECT * likeness.max()
+        best_object = 1 + best_allowed(scores[:, 1:], None if tags is None else tags[1:]).astype(np.uint8)
+        cut = grabcut(photo, probable[features.layout], sure[features.layout])
+        return resize_labels(cut * best_object[features.layout], photo.shape)
 
     def get_state(self) -> State:
         parts = nest(
