@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 from uuid import uuid4
 
+import dask
 from distributed import Client, WorkerPlugin, as_completed, get_worker
 from pydantic import NonNegativeInt
 
@@ -49,7 +50,9 @@ class Cluster(Settings):
             "memory_limit": 0,
             "dashboard_address": None,
         }
-        with ExitStack() as stack:
+        # By default Dask has workers return freed memory at once, so that every tensor costs page faults.
+        keep_memory = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+        with dask.config.set(keep_memory), ExitStack() as stack:
             try:
                 options = {"timeout": 20} if self.scheduler else local | {"silence_logs": logging.CRITICAL}
                 client = stack.enter_context(Client(self.scheduler, set_as_default=False, **options))
