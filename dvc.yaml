@@ -307,3 +307,20 @@ stages:
       - data/full/own: {cache: false}
     metrics: ["reports/metrics/own.json": {cache: false}]
     plots: ["reports/figures/own": {cache: false}]
+
+  report:
+    cmd: python -m wrbmlib.pipeline 90_report
+    deps: [notebooks/90_report.ipynb, reports/metrics/evaluation-lmo.json, reports/metrics/evaluation-voc.json,
+      reports/metrics/ablation-lmo.json, reports/metrics/ablation-voc.json, reports/metrics/default-lmo.json,
+      reports/metrics/default-voc.json, reports/metrics/steps-lmo.json, reports/metrics/steps-voc.json,
+      reports/metrics/noise-lmo.json, reports/metrics/audit-lmo.json, reports/metrics/masked_toys.json,
+      reports/metrics/masked_recognition.json, reports/metrics/masked_occlusion.json,
+      reports/metrics/masked_faces.json, reports/metrics/masked_matching.json,
+      reports/metrics/foreground_faces.json, reports/metrics/foreground_objects-voc.json,
+      reports/benchmarks.json, wrbmlib/base.py, wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py,
+      wrbmlib/datasets/scenes.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py, wrbmlib/plots.py,
+      wrbmlib/scores.py, wrbmlib/stage.py]
+    outs:
+      - reports/notebooks/90_report.ipynb: {cache: false}
+    metrics: ["reports/metrics/report.json": {cache: false}]
+    plots: ["reports/figures/report": {cache: false}]
