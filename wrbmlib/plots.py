@@ -60,7 +60,7 @@ def overlays(photos: Sequence[np.ndarray], masks: Sequence[np.ndarray], classes:
     for axis, photo, mask in zip(axes, photos, masks, strict=True):
         axis.imshow(photo // 2 + palette(classes)[mask] // 2)
         axis.axis("off")
-        for k in np.flatnonzero(np.bincount(mask.ravel()) > 0.02 * mask.size):
+        for k in np.flatnonzero(np.bincount(mask.ravel()) > 0.02 * mask.size).tolist():
             depth = distance_transform_edt(np.pad(mask == k, 1))
             y, x = np.unravel_index(depth.argmax(), depth.shape)
             axis.text(x, y, classes[k].replace(BACKGROUND, ""), color="white", weight="bold", ha="center")
