@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.ndimage import distance_transform_edt
 
-from wrbmlib.files.masks import BACKGROUND, palette
+from wrbmlib.files.masks import BACKGROUND, UNLABELLED, palette
 
 
 class _Shown(Figure):
@@ -48,6 +48,8 @@ def gallery(
         keys = [
             Patch(color=palette(classes)[k] / 255, label=name) for k, name in enumerate(classes) if k in shown
         ]
+        if UNLABELLED in shown:
+            keys.append(Patch(facecolor="white", edgecolor="0.5", label="unlabelled"))
         figure.set_figheight(figure.get_figheight() + 0.3 * (1 + len(keys) // 8))
         figure.legend(handles=keys, loc="outside lower center", ncols=8, fontsize=8, frameon=False)
     return figure
