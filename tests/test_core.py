@@ -90,7 +90,7 @@ def test_penalty_gradient_matches_autograd():
     assert torch.allclose(dW, expected[0], atol=1e-6) and torch.allclose(dc, expected[1], atol=1e-6)
 
 
-def test_in_place_sgd_step_follows_the_gradient():
+def test_sgd_step_follows_the_gradient():
     machine, v, _ = tiny("bernoulli")
     gradient = Learner(machine, torch.manual_seed(3), 0.1).gradient(v)
     expected = [p + 0.1 * g for p, g in zip(machine.parameters(), gradient, strict=True)]

@@ -1,10 +1,12 @@
 """The plain RBMs as a scikit-learn user meets them."""
 
 import pickle
+from itertools import count, islice
 
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 from sklearn import neural_network
 from sklearn.base import clone
 from sklearn.datasets import load_digits
@@ -13,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from wrbmlib.errors import DivergenceError, InputError
+from wrbmlib.models.plain import uniform_noise
 from wrbmlib.models.rbm import BernoulliRBM, BetaRBM, GaussianRBM
 
 DIGITS, LABELS = load_digits(return_X_y=True)
@@ -36,6 +39,31 @@ def test_seeds_tensors_and_saved_state_give_the_same_codes(kind):
     assert np.array_equal(codes, pickle.loads(pickle.dumps(rbm)).transform(DIGITS[:50]))
     assert rbm.sample(3, 2).shape == rbm.gibbs(DIGITS[:3]).shape == (3, 64)
     assert not np.array_equal(codes, rbm.partial_fit(DIGITS[:50]).transform(DIGITS[:50]))
+
+
+@pytest.mark.parametrize("batch_size", [1, 7, 10, 50])
+def test_the_fast_epoch_takes_the_learners_steps(batch_size, monkeypatch):
+    """With all noise at one half, both draw each unit's likelier state."""
+    for module in ("units", "machine"):
+        monkeypatch.setattr(f"wrbmlib.models.{module}.coin_flips", lambda p, generator: (p > 0.5).float())
+    monkeypatch.setattr("wrbmlib.models.learner.torch.randperm", lambda n, **_: torch.arange(n))
+    monkeypatch.setattr(
+        "wrbmlib.models.plain.uniform_noise",
+        lambda rows, widths, _: ([torch.full((rows, width), 0.5) for width in widths] for _ in count()),
+    )
+    X, shared = DIGITS[:30], {"n_components": 9, "batch_size": batch_size, "random_state": 0}
+    fast, slow = BernoulliRBM(n_iter=2, **shared).fit(X), BernoulliRBM(n_iter=0, **shared).fit(X)
+    for start in [*range(0, len(X), batch_size)] * 2:
+        slow.partial_fit(X[start : start + batch_size])
+    torch.testing.assert_close(*(rbm.partial_fit(X).get_state() for rbm in (fast, slow)), atol=1e-4, rtol=0)
+
+
+def test_noise_is_uniform_and_never_repeats():
+    draws = list(islice(uniform_noise(100, (3, 400), torch.manual_seed(0)), 8))
+    assert [part.shape for part in draws[0]] == [(100, 3), (100, 400)]
+    values = np.stack([np.hstack(pair).ravel() for pair in draws])
+    assert stats.kstest(values.ravel(), "uniform").pvalue > 0.01
+    assert np.abs(np.corrcoef(values) - np.eye(8)).max() < 0.02
 
 
 def test_pseudo_likelihood_agrees_with_scikit_learn():

@@ -47,11 +47,6 @@ class Learner:
 
         The penalty's gradient is the ``dc`` of Algorithm 1 (lines 10 to 15).
         """
-        gradient = [torch.zeros_like(p) for p in self.machine.parameters()]
-        self._add_gradient(gradient, 1, v, penalty)
-        return gradient
-
-    def _add_gradient(self, to: list[Tensor], rate: float, v: Tensor, penalty: Penalty | None) -> None:
         machine = self.machine
         s = machine.units.statistics(v)
         total = machine.hidden_input(s)
@@ -60,19 +55,20 @@ class Learner:
         pull = h if penalty is None and self.generative == 1 else h * self.generative
         if penalty is not None:
             pull.sub_(penalty(total, h))
-        phases = [(s, pull, self.generative, rate / len(s))]
+        phases = [(s, pull, self.generative, 1 / len(s))]
         if self.generative:
             model_s, model_h = self._negative_phase(h)
-            phases.append((model_s, model_h, 1, -rate * self.generative / len(model_s)))
+            phases.append((model_s, model_h, 1, -self.generative / len(model_s)))
         if self.centred:
             mean_s, mean_h = self.centre = s.mean(0), h.mean(0)
-        dW, db, dc = to
+        dW, db, dc = gradient = [torch.zeros_like(p) for p in machine.parameters()]
         for s, pull, share, weight in phases:
             db.add_(s.sum(0), alpha=weight * share)
             dc.add_(pull.sum(0), alpha=weight)
             if self.centred:
                 s, pull = s - mean_s, pull.sub(mean_h, alpha=share)
             dW.addmm_(pull.T, s, alpha=weight)
+        return gradient
 
     def _negative_phase(self, data_h: Tensor) -> tuple[Tensor, Tensor]:
         """One Gibbs step; the chains are kept as hidden means, which the next step starts from."""
@@ -88,9 +84,6 @@ class Learner:
         """One update from the rows of ``v``."""
         machine = self.machine
         self.updates += 1
-        if self.optimizer == "sgd" and not self.centred and not self.weight_decay:
-            self._add_gradient(machine.parameters(), self.learning_rate, v, penalty)
-            return
         steps = self.gradient(v, penalty)
         if self.optimizer == "adam":
             steps = [self._adam(g, *moments) for g, moments in zip(steps, self.moments, strict=True)]
@@ -139,5 +132,5 @@ def batches(n_rows: int, batch_size: int, generator: Generator) -> tuple[Tensor,
 
 
 def annealed(learning_rate: float, epoch: int, n_epochs: int) -> float:
-    """The rate for an epoch, from 0: constant for half of the run, then falling linearly."""
+    """The rate for an epoch or update, from 0: constant for half of the run, then falling linearly."""
     return learning_rate * min(1, 2 * (1 - epoch / n_epochs))

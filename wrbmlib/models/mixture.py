@@ -13,7 +13,7 @@ from tqdm import trange
 
 from wrbmlib.base import Fraction, Seed, Settings, State, as_rows, make_generator, pick_device, settings
 from wrbmlib.models.gated import GatedMachine
-from wrbmlib.models.learner import Learner
+from wrbmlib.models.learner import Learner, annealed
 from wrbmlib.models.units import Gaussian
 
 _AREA_POWER = 0.65  # Below 1, a small region counts for more than its area.
@@ -87,7 +87,7 @@ class GatedWRBM(Settings):
         updates = max(self.min_updates, math.ceil(self.n_iter * n_photos / self.batch_size))
         for update in trange(updates, desc="Training", leave=False, delay=1):
             progress = update / updates
-            learner.learning_rate = self.learning_rate * min(1, 2 - 2 * progress)
+            learner.learning_rate = annealed(self.learning_rate, update, updates)
             rows = torch.randint(n_photos, (self.batch_size,), generator=generator, device=device)
             batch = Bags(*(part[rows] for part in bags))
             v = (batch.features - self.centring * means[rows, None]).flatten(0, 1)

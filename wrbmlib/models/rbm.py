@@ -14,6 +14,7 @@ from tqdm import trange
 from wrbmlib.base import Seed, Settings, State, as_rows, make_generator, pick_device, settings
 from wrbmlib.models.learner import Learner, Optimizer, annealed, batches
 from wrbmlib.models.machine import Machine
+from wrbmlib.models.plain import plain_epoch
 from wrbmlib.models.units import UNITS, Units
 
 
@@ -56,10 +57,13 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
             if self.anneal:
                 self.learner_.learning_rate = annealed(self.learning_rate, epoch, self.n_iter)
             with torch.inference_mode():
-                for rows in batches(len(v), self.batch_size, self.generator_):
-                    self.learner_.step(v.index_select(0, rows))
+                self._epoch(v)
             self.learner_.check()
         return self
+
+    def _epoch(self, v: Tensor) -> None:
+        for rows in batches(len(v), self.batch_size, self.generator_):
+            self.learner_.step(v.index_select(0, rows))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One update from all rows of ``X``."""
@@ -161,6 +165,12 @@ class BernoulliRBM(RBM):
     persistent: bool = True
     centred: bool = False
     anneal: bool = False
+
+    def _epoch(self, v: Tensor) -> None:
+        if self.optimizer == "sgd" and self.persistent and not (self.centred or self.weight_decay):
+            plain_epoch(self.learner_, v, self.batch_size)
+        else:
+            super()._epoch(v)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Each row's log pseudo-likelihood, estimated as scikit-learn does, by flipping one random bit."""
