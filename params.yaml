@@ -35,7 +35,7 @@ paper:
     graph: semantic           # or plain
     neighbours: 5             # K of eq. 8
     similarity_decay: 1       # t of eq. 8, in units of the features' total variance
-    search_budget: 600        # candidates that a superpixel meets; more is slower and more exact
+    search_budget: 1500       # candidates that a superpixel meets; more is slower and more exact
     hidden_bias: -1           # first value of c
     optimizer: adam           # or sgd
     learning_rate: 0.012

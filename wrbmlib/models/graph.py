@@ -16,6 +16,7 @@ from sklearn.cluster import MiniBatchKMeans
 
 _FAR = np.float32(1e30)
 _CELL_BITS = 2**12 - 1
+_SAMPLE = 100_000  # Nodes that suffice to place the cells.
 
 
 class Graph(NamedTuple):
@@ -38,10 +39,12 @@ class NeighbourIndex:
             max_iter=2,
             n_init=1,
             random_state=0,
-        ).fit(self.points)
+            compute_labels=False,
+        ).fit(self.points[:: -(-len(points) // _SAMPLE)])
+        cell = means.predict(self.points)
         self.centres = means.cluster_centers_
-        self.order = np.argsort(means.labels_, kind="stable").astype(np.int32)
-        self.cell_ends = np.bincount(means.labels_, minlength=len(self.centres)).cumsum()
+        self.order = np.argsort(cell, kind="stable").astype(np.int32)
+        self.cell_ends = np.bincount(cell, minlength=len(self.centres)).cumsum()
 
     def graph(
         self, tags: np.ndarray | None, k: int, decay: float, budget: int, active: np.ndarray | None = None

@@ -75,7 +75,7 @@ class WRBM(TransformerMixin, Settings):
     graph: Literal["semantic", "plain"] = "semantic"
     neighbours: PositiveInt = 5
     similarity_decay: PositiveFloat = 1.0
-    search_budget: PositiveInt = 600
+    search_budget: PositiveInt = 1500
     hidden_bias: float = -1.0
     optimizer: Optimizer = "adam"
     learning_rate: PositiveFloat = 0.012
