@@ -23,6 +23,14 @@ def timed(work: Callable[..., Any], *args: Any) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
+def best_time(work: Callable[[], Any]) -> float:
+    """The least seconds among at least three runs that fill at least a second."""
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 1:
+        times.append(timed(work)[0])
+    return min(times)
+
+
 @contextmanager
 def fresh_cache() -> Iterator[None]:
     """Nothing is found in the feature cache inside this block, at first."""

@@ -1,9 +1,8 @@
 """The masked RBM's Gibbs sweep beside the same equations written on ``torch.distributions``."""
 
-import timeit
-
 import numpy as np
 import torch
+from common import best_time, row
 from scipy import stats
 from torch.distributions import Bernoulli, Beta
 
@@ -45,15 +44,15 @@ def compare(size: int, n_background: int) -> dict:
     x = layers.background.units.from_data(torch.from_numpy(images[:100]).flatten(1))
     generator = torch.manual_seed(0)
     latents = layers.settle(x, 5, generator)
-    return {
-        "work": f"Masked Gibbs sweep, 100 images of {size}x{size}",
-        "peer": "torch.distributions",
-        "ours_s": min(timeit.repeat(lambda: layers.sweep(x, latents, generator), number=5, repeat=7)) / 5,
-        "peer_s": min(timeit.repeat(lambda: plain_sweep(layers, x, latents), number=5, repeat=7)) / 5,
-        "quality_ours": distribution_test(lambda a, b: sample_beta(a, b, generator)),
-        "quality_peer": distribution_test(lambda a, b: Beta(a, b).sample()),
-        "quality_name": "Kolmogorov-Smirnov p-value",
-    }
+    return row(
+        f"Masked Gibbs sweep, 100 images of {size}x{size}",
+        "torch.distributions",
+        best_time(lambda: layers.sweep(x, latents, generator)),
+        best_time(lambda: plain_sweep(layers, x, latents)),
+        "Kolmogorov-Smirnov p-value",
+        distribution_test(lambda a, b: sample_beta(a, b, torch.manual_seed(0))),
+        distribution_test(lambda a, b: Beta(a, b).sample()),
+    )
 
 
 def run() -> list[dict]:

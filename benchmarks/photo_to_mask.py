@@ -5,23 +5,34 @@ import torch
 from common import dataset, fresh_cache, row, timed
 from transformers import AutoModel
 
+from wrbmlib.features.backbone import PATCH, standardise
 from wrbmlib.presets.default import DefaultPreset
+from wrbmlib.scores import confusion, summarise
 
 
 def compare(name: str, count: int) -> dict:
+    """The peer's score is that of our model on its features; only its network is timed."""
     data = dataset(name)
     preset = DefaultPreset().set_params(model__device="cpu")
-    preset.fit(data.train.photos, data.train.tags, data.background)
-    backbone, photos = preset.features.backbone, list(data.test.photos[: count + 1])
+    preset.fit(data.train.photos[:300], data.train.tags[:300], data.background)
+    backbone, photos = preset.features.backbone, list(data.test.photos[:count])
     network = AutoModel.from_pretrained(backbone.folder()).eval()
 
     @torch.inference_mode()
-    def alone(photo: np.ndarray) -> None:
-        network(torch.tensor(backbone.shrink(photo)).permute(2, 0, 1)[None] / 255)
+    def alone(photo: np.ndarray) -> np.ndarray:
+        x = standardise(backbone.shrink(photo))
+        rows, columns = x.shape[2] // PATCH, x.shape[3] // PATCH
+        return network(x).last_hidden_state[0, -rows * columns :].view(rows, columns, -1).numpy()
 
-    with fresh_cache():  # The two take turns, and the first photo only warms them up.
-        times = [[timed(work, photo)[0] for work in (preset.predict, alone)] for photo in photos]
-    return row(f"Photo to mask, {count} {name.upper()} photos", "the backbone alone", *np.sum(times[1:], 0))
+    def score(masks: list[np.ndarray]) -> float:
+        return summarise(confusion(data.test.masks[:count], masks, len(data.classes)))["mean IoU"]
+
+    with fresh_cache():  # The two take turns, after one photo to warm up.
+        runs = [(*timed(preset.predict, p), *timed(alone, p)) for p in [data.train.photos[0], *photos]]
+    ours_s, masks, peer_s, features = zip(*runs[1:], strict=True)
+    plain = [preset.label(p, preset.features.whitening_(f)) for p, f in zip(photos, features, strict=True)]
+    work = f"Photo to mask, {count} {name.upper()} photos"
+    return row(work, "the backbone alone", sum(ours_s), sum(peer_s), "mean IoU", score(masks), score(plain))
 
 
 def run() -> list[dict]:

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import torch
-from common import row, timed
+from common import best_time, row
 from learnergy.models.bernoulli import RBM
 from scipy.ndimage import zoom
 from sklearn import neural_network
@@ -21,10 +21,6 @@ def digits(side: int) -> np.ndarray:
     return (
         (np.random.default_rng(0).random(images.shape) < images).reshape(len(images), -1).astype(np.float32)
     )
-
-
-def best_time(work) -> float:
-    return min(timed(work)[0] for _ in range(3))
 
 
 def fit_and_score(model, X: np.ndarray) -> tuple[float, float]:

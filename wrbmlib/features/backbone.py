@@ -88,10 +88,8 @@ class Backbone(Settings):
         """One pass of the network over a photo from ``shrink``, without the cache."""
         network = _network(self.folder(), pick_device(device))
         rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
-        x = (torch.tensor(pixels) / 255 - torch.tensor(_MEAN)) / torch.tensor(_STD)
-        kind = network.device.type
-        with torch.autocast(kind, torch.bfloat16, enabled=kind == "cpu" and has_bfloat16()):
-            output = network(x.permute(2, 0, 1)[None].to(network.device), output_attentions=True)
+        with torch.autocast("cpu", torch.bfloat16, enabled=_halved(network.device)):
+            output = network(standardise(pixels).to(network.device), output_attentions=True)
         tokens = output.last_hidden_state[0]
         attention = output.attentions[-1][0, :, 0, -rows * columns :].T.float()
         arrays = {
@@ -102,10 +100,19 @@ class Backbone(Settings):
         return {name: array.half().cpu().numpy() for name, array in arrays.items()}
 
 
+def standardise(pixels: np.ndarray) -> Tensor:
+    """RGB bytes as the network's input, a batch of one."""
+    return ((torch.tensor(pixels) / 255 - torch.tensor(_MEAN)) / torch.tensor(_STD)).permute(2, 0, 1)[None]
+
+
 @cache
 def has_bfloat16() -> bool:
     """Whether this CPU multiplies bfloat16 in hardware."""
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def _halved(device: torch.device) -> bool:
+    return device.type == "cpu" and has_bfloat16()
 
 
 def _is_folder(name: str) -> bool:
@@ -140,7 +147,10 @@ def _network(folder: Path, device: torch.device) -> Any:
         raise _unavailable(str(folder), error) from error
     if not network.config.model_type.startswith("dinov2") or network.config.patch_size != PATCH:
         raise _unavailable(str(folder), ValueError(f"it is not a DINOv2 network with {PATCH}-pixel patches"))
-    return network.float().to(device).eval()
+    for module in network.float().modules():
+        if isinstance(module, torch.nn.Linear) and _halved(device):
+            module.bfloat16()  # Else autocast would convert the weights anew for every photo.
+    return network.to(device).eval()
 
 
 def _attend(module: Any, query: Tensor, key: Tensor, value: Tensor, *_: Any, **__: Any) -> tuple[Tensor, ...]:
