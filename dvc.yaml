@@ -21,12 +21,12 @@ stages:
         paper.objectness, paper.grabcut]
       deps: [notebooks/02_features.ipynb, "reports/metrics/data-${item}.json", wrbmlib/base.py,
         wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py, wrbmlib/datasets/scenes.py,
-        wrbmlib/experiments/bench.py, wrbmlib/features/grabcut.py, wrbmlib/features/superpixels.py,
-        wrbmlib/features/words.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py, wrbmlib/models/audit.py,
-        wrbmlib/models/beta.py, wrbmlib/models/graph.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
-        wrbmlib/models/supervision.py, wrbmlib/models/units.py, wrbmlib/models/whitening.py,
-        wrbmlib/models/wrbm.py, wrbmlib/plots.py, wrbmlib/presets/paper.py, wrbmlib/presets/preset.py,
-        wrbmlib/scores.py, wrbmlib/stage.py]
+        wrbmlib/experiments/bench.py, wrbmlib/experiments/scoring.py, wrbmlib/features/grabcut.py,
+        wrbmlib/features/superpixels.py, wrbmlib/features/words.py, wrbmlib/files/masks.py,
+        wrbmlib/files/photos.py, wrbmlib/models/audit.py, wrbmlib/models/beta.py, wrbmlib/models/graph.py,
+        wrbmlib/models/learner.py, wrbmlib/models/machine.py, wrbmlib/models/supervision.py,
+        wrbmlib/models/units.py, wrbmlib/models/whitening.py, wrbmlib/models/wrbm.py, wrbmlib/plots.py,
+        wrbmlib/presets/paper.py, wrbmlib/presets/preset.py, wrbmlib/scores.py, wrbmlib/stage.py]
       outs:
         - reports/notebooks/02_features-${item}.ipynb: {cache: false}
         - data/full/features-${item}: {cache: false}
@@ -40,12 +40,12 @@ stages:
       params: [scoring.seeds, paper.model]
       deps: [notebooks/03_training.ipynb, "data/full/features-${item}", wrbmlib/base.py,
         wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py, wrbmlib/datasets/scenes.py,
-        wrbmlib/experiments/bench.py, wrbmlib/features/grabcut.py, wrbmlib/features/superpixels.py,
-        wrbmlib/features/words.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py, wrbmlib/models/audit.py,
-        wrbmlib/models/beta.py, wrbmlib/models/graph.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
-        wrbmlib/models/supervision.py, wrbmlib/models/units.py, wrbmlib/models/whitening.py,
-        wrbmlib/models/wrbm.py, wrbmlib/plots.py, wrbmlib/presets/paper.py, wrbmlib/presets/preset.py,
-        wrbmlib/scores.py, wrbmlib/stage.py]
+        wrbmlib/experiments/bench.py, wrbmlib/experiments/scoring.py, wrbmlib/features/grabcut.py,
+        wrbmlib/features/superpixels.py, wrbmlib/features/words.py, wrbmlib/files/masks.py,
+        wrbmlib/files/photos.py, wrbmlib/models/audit.py, wrbmlib/models/beta.py, wrbmlib/models/graph.py,
+        wrbmlib/models/learner.py, wrbmlib/models/machine.py, wrbmlib/models/supervision.py,
+        wrbmlib/models/units.py, wrbmlib/models/whitening.py, wrbmlib/models/wrbm.py, wrbmlib/plots.py,
+        wrbmlib/presets/paper.py, wrbmlib/presets/preset.py, wrbmlib/scores.py, wrbmlib/stage.py]
       outs:
         - reports/notebooks/03_training-${item}.ipynb: {cache: false}
         - data/full/training-${item}: {cache: false}
@@ -76,12 +76,13 @@ stages:
       params: [scoring.seeds, paper.model]
       deps: [notebooks/05_ablation.ipynb, "data/full/features-${item}", wrbmlib/base.py,
         wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py, wrbmlib/datasets/scenes.py,
-        wrbmlib/experiments/ablation.py, wrbmlib/experiments/bench.py, wrbmlib/features/grabcut.py,
-        wrbmlib/features/superpixels.py, wrbmlib/features/words.py, wrbmlib/files/masks.py,
-        wrbmlib/files/photos.py, wrbmlib/models/audit.py, wrbmlib/models/beta.py, wrbmlib/models/graph.py,
-        wrbmlib/models/learner.py, wrbmlib/models/machine.py, wrbmlib/models/supervision.py,
-        wrbmlib/models/units.py, wrbmlib/models/whitening.py, wrbmlib/models/wrbm.py, wrbmlib/plots.py,
-        wrbmlib/presets/paper.py, wrbmlib/presets/preset.py, wrbmlib/scores.py, wrbmlib/stage.py]
+        wrbmlib/experiments/ablation.py, wrbmlib/experiments/bench.py, wrbmlib/experiments/scoring.py,
+        wrbmlib/features/grabcut.py, wrbmlib/features/superpixels.py, wrbmlib/features/words.py,
+        wrbmlib/files/masks.py, wrbmlib/files/photos.py, wrbmlib/models/audit.py, wrbmlib/models/beta.py,
+        wrbmlib/models/graph.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
+        wrbmlib/models/supervision.py, wrbmlib/models/units.py, wrbmlib/models/whitening.py,
+        wrbmlib/models/wrbm.py, wrbmlib/plots.py, wrbmlib/presets/paper.py, wrbmlib/presets/preset.py,
+        wrbmlib/scores.py, wrbmlib/stage.py]
       outs:
         - reports/notebooks/05_ablation-${item}.ipynb: {cache: false}
       metrics: ["reports/metrics/ablation-${item}.json": {cache: false}]
@@ -94,10 +95,10 @@ stages:
       params: [scoring, default]
       deps: [notebooks/10_default.ipynb, "reports/metrics/data-${item}.json", wrbmlib/base.py,
         wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py, wrbmlib/datasets/scenes.py,
-        wrbmlib/experiments/bench.py, wrbmlib/features/backbone.py, wrbmlib/features/grouping.py,
-        wrbmlib/features/superpixels.py, wrbmlib/features/upsample.py, wrbmlib/files/masks.py,
-        wrbmlib/files/photos.py, wrbmlib/models/audit.py, wrbmlib/models/beta.py, wrbmlib/models/gated.py,
-        wrbmlib/models/graph.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
+        wrbmlib/experiments/bench.py, wrbmlib/experiments/scoring.py, wrbmlib/features/backbone.py,
+        wrbmlib/features/grouping.py, wrbmlib/features/superpixels.py, wrbmlib/features/upsample.py,
+        wrbmlib/files/masks.py, wrbmlib/files/photos.py, wrbmlib/models/audit.py, wrbmlib/models/beta.py,
+        wrbmlib/models/gated.py, wrbmlib/models/graph.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
         wrbmlib/models/mixture.py, wrbmlib/models/units.py, wrbmlib/models/whitening.py, wrbmlib/plots.py,
         wrbmlib/presets/default.py, wrbmlib/presets/patches.py, wrbmlib/presets/preset.py, wrbmlib/scores.py,
         wrbmlib/stage.py]
@@ -114,15 +115,15 @@ stages:
       params: [scoring]
       deps: [notebooks/11_steps.ipynb, "data/full/features-${item}", "data/full/training-${item}",
         "data/full/default-${item}", wrbmlib/base.py, wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py,
-        wrbmlib/datasets/scenes.py, wrbmlib/experiments/bench.py, wrbmlib/experiments/steps.py,
-        wrbmlib/features/backbone.py, wrbmlib/features/grabcut.py, wrbmlib/features/grouping.py,
-        wrbmlib/features/superpixels.py, wrbmlib/features/upsample.py, wrbmlib/features/words.py,
-        wrbmlib/files/masks.py, wrbmlib/files/photos.py, wrbmlib/models/audit.py, wrbmlib/models/beta.py,
-        wrbmlib/models/gated.py, wrbmlib/models/graph.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
-        wrbmlib/models/mixture.py, wrbmlib/models/supervision.py, wrbmlib/models/units.py,
-        wrbmlib/models/whitening.py, wrbmlib/models/wrbm.py, wrbmlib/plots.py, wrbmlib/presets/default.py,
-        wrbmlib/presets/paper.py, wrbmlib/presets/patches.py, wrbmlib/presets/preset.py, wrbmlib/scores.py,
-        wrbmlib/stage.py]
+        wrbmlib/datasets/scenes.py, wrbmlib/experiments/bench.py, wrbmlib/experiments/scoring.py,
+        wrbmlib/experiments/steps.py, wrbmlib/features/backbone.py, wrbmlib/features/grabcut.py,
+        wrbmlib/features/grouping.py, wrbmlib/features/superpixels.py, wrbmlib/features/upsample.py,
+        wrbmlib/features/words.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py, wrbmlib/models/audit.py,
+        wrbmlib/models/beta.py, wrbmlib/models/gated.py, wrbmlib/models/graph.py, wrbmlib/models/learner.py,
+        wrbmlib/models/machine.py, wrbmlib/models/mixture.py, wrbmlib/models/supervision.py,
+        wrbmlib/models/units.py, wrbmlib/models/whitening.py, wrbmlib/models/wrbm.py, wrbmlib/plots.py,
+        wrbmlib/presets/default.py, wrbmlib/presets/paper.py, wrbmlib/presets/patches.py,
+        wrbmlib/presets/preset.py, wrbmlib/scores.py, wrbmlib/stage.py]
       outs:
         - reports/notebooks/11_steps-${item}.ipynb: {cache: false}
       metrics: ["reports/metrics/steps-${item}.json": {cache: false}]
@@ -174,10 +175,10 @@ stages:
     deps: [notebooks/20_masked_toys.ipynb, reports/metrics/data-voc.json, wrbmlib/base.py,
       wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py, wrbmlib/datasets/scenes.py,
       wrbmlib/datasets/toys.py, wrbmlib/experiments/crf.py, wrbmlib/experiments/masked_toys.py,
-      wrbmlib/experiments/masked_training.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py,
-      wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
-      wrbmlib/models/masked.py, wrbmlib/models/rbm.py, wrbmlib/models/units.py, wrbmlib/plots.py,
-      wrbmlib/scores.py, wrbmlib/stage.py]
+      wrbmlib/experiments/masked_training.py, wrbmlib/experiments/scoring.py, wrbmlib/files/masks.py,
+      wrbmlib/files/photos.py, wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py,
+      wrbmlib/models/machine.py, wrbmlib/models/masked.py, wrbmlib/models/plain.py, wrbmlib/models/rbm.py,
+      wrbmlib/models/units.py, wrbmlib/plots.py, wrbmlib/scores.py, wrbmlib/stage.py]
     outs:
       - reports/notebooks/20_masked_toys.ipynb: {cache: false}
       - data/full/masked_toys: {cache: false}
@@ -190,10 +191,10 @@ stages:
     deps: [notebooks/21_masked_recognition.ipynb, data/full/masked_toys, wrbmlib/base.py,
       wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py, wrbmlib/datasets/scenes.py,
       wrbmlib/datasets/toys.py, wrbmlib/experiments/crf.py, wrbmlib/experiments/masked_toys.py,
-      wrbmlib/experiments/masked_training.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py,
-      wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
-      wrbmlib/models/masked.py, wrbmlib/models/rbm.py, wrbmlib/models/units.py, wrbmlib/plots.py,
-      wrbmlib/scores.py, wrbmlib/stage.py]
+      wrbmlib/experiments/masked_training.py, wrbmlib/experiments/scoring.py, wrbmlib/files/masks.py,
+      wrbmlib/files/photos.py, wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py,
+      wrbmlib/models/machine.py, wrbmlib/models/masked.py, wrbmlib/models/plain.py, wrbmlib/models/rbm.py,
+      wrbmlib/models/units.py, wrbmlib/plots.py, wrbmlib/scores.py, wrbmlib/stage.py]
     outs:
       - reports/notebooks/21_masked_recognition.ipynb: {cache: false}
     metrics: ["reports/metrics/masked_recognition.json": {cache: false}]
@@ -205,10 +206,10 @@ stages:
     deps: [notebooks/22_masked_occlusion.ipynb, data/full/masked_toys, wrbmlib/base.py,
       wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py, wrbmlib/datasets/scenes.py,
       wrbmlib/datasets/toys.py, wrbmlib/experiments/crf.py, wrbmlib/experiments/masked_toys.py,
-      wrbmlib/experiments/masked_training.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py,
-      wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
-      wrbmlib/models/masked.py, wrbmlib/models/rbm.py, wrbmlib/models/units.py, wrbmlib/plots.py,
-      wrbmlib/scores.py, wrbmlib/stage.py]
+      wrbmlib/experiments/masked_training.py, wrbmlib/experiments/scoring.py, wrbmlib/files/masks.py,
+      wrbmlib/files/photos.py, wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py,
+      wrbmlib/models/machine.py, wrbmlib/models/masked.py, wrbmlib/models/plain.py, wrbmlib/models/rbm.py,
+      wrbmlib/models/units.py, wrbmlib/plots.py, wrbmlib/scores.py, wrbmlib/stage.py]
     outs:
       - reports/notebooks/22_masked_occlusion.ipynb: {cache: false}
     metrics: ["reports/metrics/masked_occlusion.json": {cache: false}]
@@ -220,10 +221,10 @@ stages:
     deps: [notebooks/23_masked_faces.ipynb, reports/metrics/data-voc.json, wrbmlib/base.py,
       wrbmlib/datasets/dataset.py, wrbmlib/datasets/faces.py, wrbmlib/datasets/public.py,
       wrbmlib/datasets/scenes.py, wrbmlib/datasets/toys.py, wrbmlib/experiments/masked_faces.py,
-      wrbmlib/experiments/masked_training.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py,
-      wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
-      wrbmlib/models/masked.py, wrbmlib/models/rbm.py, wrbmlib/models/units.py, wrbmlib/plots.py,
-      wrbmlib/stage.py]
+      wrbmlib/experiments/masked_training.py, wrbmlib/experiments/scoring.py, wrbmlib/files/masks.py,
+      wrbmlib/files/photos.py, wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py,
+      wrbmlib/models/machine.py, wrbmlib/models/masked.py, wrbmlib/models/plain.py, wrbmlib/models/rbm.py,
+      wrbmlib/models/units.py, wrbmlib/plots.py, wrbmlib/stage.py]
     outs:
       - reports/notebooks/23_masked_faces.ipynb: {cache: false}
       - data/full/masked_faces: {cache: false}
@@ -236,10 +237,10 @@ stages:
     deps: [notebooks/24_masked_matching.ipynb, data/full/masked_faces, wrbmlib/base.py,
       wrbmlib/datasets/dataset.py, wrbmlib/datasets/faces.py, wrbmlib/datasets/public.py,
       wrbmlib/datasets/scenes.py, wrbmlib/datasets/toys.py, wrbmlib/experiments/masked_faces.py,
-      wrbmlib/experiments/masked_training.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py,
-      wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
-      wrbmlib/models/masked.py, wrbmlib/models/rbm.py, wrbmlib/models/units.py, wrbmlib/plots.py,
-      wrbmlib/stage.py]
+      wrbmlib/experiments/masked_training.py, wrbmlib/experiments/scoring.py, wrbmlib/files/masks.py,
+      wrbmlib/files/photos.py, wrbmlib/models/beta.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py,
+      wrbmlib/models/machine.py, wrbmlib/models/masked.py, wrbmlib/models/plain.py, wrbmlib/models/rbm.py,
+      wrbmlib/models/units.py, wrbmlib/plots.py, wrbmlib/stage.py]
     outs:
       - reports/notebooks/24_masked_matching.ipynb: {cache: false}
     metrics: ["reports/metrics/masked_matching.json": {cache: false}]
@@ -251,12 +252,12 @@ stages:
     deps: [notebooks/30_foreground_faces.ipynb, reports/metrics/data-voc.json, wrbmlib/base.py,
       wrbmlib/datasets/dataset.py, wrbmlib/datasets/faces.py, wrbmlib/datasets/public.py,
       wrbmlib/datasets/scenes.py, wrbmlib/datasets/toys.py, wrbmlib/experiments/foreground.py,
-      wrbmlib/experiments/foreground_faces.py, wrbmlib/features/backbone.py, wrbmlib/features/grouping.py,
-      wrbmlib/features/superpixels.py, wrbmlib/features/upsample.py, wrbmlib/files/masks.py,
-      wrbmlib/files/photos.py, wrbmlib/models/anchors.py, wrbmlib/models/beta.py, wrbmlib/models/gated.py,
-      wrbmlib/models/layers.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py, wrbmlib/models/mixture.py,
-      wrbmlib/models/patchwise.py, wrbmlib/models/units.py, wrbmlib/models/windows.py, wrbmlib/plots.py,
-      wrbmlib/presets/layers.py, wrbmlib/stage.py]
+      wrbmlib/experiments/foreground_faces.py, wrbmlib/experiments/scoring.py, wrbmlib/features/backbone.py,
+      wrbmlib/features/grouping.py, wrbmlib/features/superpixels.py, wrbmlib/features/upsample.py,
+      wrbmlib/files/masks.py, wrbmlib/files/photos.py, wrbmlib/models/anchors.py, wrbmlib/models/beta.py,
+      wrbmlib/models/gated.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
+      wrbmlib/models/mixture.py, wrbmlib/models/patchwise.py, wrbmlib/models/units.py,
+      wrbmlib/models/windows.py, wrbmlib/plots.py, wrbmlib/presets/layers.py, wrbmlib/stage.py]
     outs:
       - reports/notebooks/30_foreground_faces.ipynb: {cache: false}
     metrics: ["reports/metrics/foreground_faces.json": {cache: false}]
@@ -270,12 +271,13 @@ stages:
       deps: [notebooks/31_foreground_objects.ipynb, reports/metrics/data-voc.json, wrbmlib/base.py,
         wrbmlib/datasets/dataset.py, wrbmlib/datasets/public.py, wrbmlib/datasets/scenes.py,
         wrbmlib/experiments/foreground.py, wrbmlib/experiments/foreground_objects.py,
-        wrbmlib/features/backbone.py, wrbmlib/features/grouping.py, wrbmlib/features/superpixels.py,
-        wrbmlib/features/upsample.py, wrbmlib/files/masks.py, wrbmlib/files/photos.py,
-        wrbmlib/models/anchors.py, wrbmlib/models/beta.py, wrbmlib/models/gated.py, wrbmlib/models/layers.py,
-        wrbmlib/models/learner.py, wrbmlib/models/machine.py, wrbmlib/models/mixture.py,
-        wrbmlib/models/patchwise.py, wrbmlib/models/units.py, wrbmlib/models/windows.py, wrbmlib/plots.py,
-        wrbmlib/presets/layers.py, wrbmlib/scores.py, wrbmlib/stage.py]
+        wrbmlib/experiments/scoring.py, wrbmlib/features/backbone.py, wrbmlib/features/grouping.py,
+        wrbmlib/features/superpixels.py, wrbmlib/features/upsample.py, wrbmlib/files/masks.py,
+        wrbmlib/files/photos.py, wrbmlib/models/anchors.py, wrbmlib/models/beta.py, wrbmlib/models/gated.py,
+        wrbmlib/models/layers.py, wrbmlib/models/learner.py, wrbmlib/models/machine.py,
+        wrbmlib/models/mixture.py, wrbmlib/models/patchwise.py, wrbmlib/models/units.py,
+        wrbmlib/models/windows.py, wrbmlib/plots.py, wrbmlib/presets/layers.py, wrbmlib/scores.py,
+        wrbmlib/stage.py]
       outs:
         - reports/notebooks/31_foreground_objects-${item}.ipynb: {cache: false}
       metrics: ["reports/metrics/foreground_objects-${item}.json": {cache: false}]
@@ -297,11 +299,12 @@ stages:
       wrbmlib/foreground.py, wrbmlib/models/anchors.py, wrbmlib/models/audit.py, wrbmlib/models/beta.py,
       wrbmlib/models/gated.py, wrbmlib/models/graph.py, wrbmlib/models/layers.py, wrbmlib/models/learner.py,
       wrbmlib/models/machine.py, wrbmlib/models/masked.py, wrbmlib/models/mixture.py,
-      wrbmlib/models/patchwise.py, wrbmlib/models/rbm.py, wrbmlib/models/supervision.py,
-      wrbmlib/models/units.py, wrbmlib/models/whitening.py, wrbmlib/models/windows.py, wrbmlib/models/wrbm.py,
-      wrbmlib/photomodel.py, wrbmlib/plots.py, wrbmlib/presets/default.py, wrbmlib/presets/layers.py,
-      wrbmlib/presets/paper.py, wrbmlib/presets/patches.py, wrbmlib/presets/pixels.py,
-      wrbmlib/presets/preset.py, wrbmlib/scores.py, wrbmlib/segmenter.py, wrbmlib/stage.py]
+      wrbmlib/models/patchwise.py, wrbmlib/models/plain.py, wrbmlib/models/rbm.py,
+      wrbmlib/models/supervision.py, wrbmlib/models/units.py, wrbmlib/models/whitening.py,
+      wrbmlib/models/windows.py, wrbmlib/models/wrbm.py, wrbmlib/photomodel.py, wrbmlib/plots.py,
+      wrbmlib/presets/default.py, wrbmlib/presets/layers.py, wrbmlib/presets/paper.py,
+      wrbmlib/presets/patches.py, wrbmlib/presets/pixels.py, wrbmlib/presets/preset.py, wrbmlib/scores.py,
+      wrbmlib/segmenter.py, wrbmlib/stage.py]
     outs:
       - reports/notebooks/40_own.ipynb: {cache: false}
       - data/full/own: {cache: false}

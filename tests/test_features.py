@@ -1,5 +1,7 @@
 """Superpixels, words, GrabCut, the backbone and upsampling, on pictures whose answer is known."""
 
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from skimage.measure import label
 from wrbmlib import InputError
 from wrbmlib.features.backbone import Backbone
 from wrbmlib.features.grabcut import grabcut
-from wrbmlib.features.grouping import membership
+from wrbmlib.features.grouping import Grouping
 from wrbmlib.features.superpixels import objectness, slic, to_lab
 from wrbmlib.features.upsample import upsample_labels, upsample_probability
 from wrbmlib.features.words import BagOfWords, dense_sift
@@ -84,7 +86,7 @@ def test_a_single_odd_patch_gets_its_own_group():
     features = np.eye(8)[np.repeat([0, 1, 2], [60, 39, 1])] + 0.02 * np.random.default_rng(0).normal(
         size=(100, 8)
     )
-    assert sorted(membership(features, 3).sum(1)) == [1, 39, 60]
+    assert sorted(np.bincount(Grouping.of(features, 3).member)) == [1, 39, 60]
 
 
 def test_whitening_gives_unit_covariance_and_leading_keeps_distances():
@@ -95,9 +97,13 @@ def test_whitening_gives_unit_covariance_and_leading_keeps_distances():
     assert np.linalg.norm(moved[0] - moved[1]) == pytest.approx(np.linalg.norm(rows[0] - rows[1]), rel=1e-4)
 
 
-def test_features_and_attention_agree_with_plain_transformers(backbone):
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_features_and_attention_agree_with_plain_transformers(backbone, bfloat16, monkeypatch, tmp_path):
     from transformers import AutoModel
 
+    monkeypatch.setattr("wrbmlib.features.backbone.has_bfloat16", lambda: bfloat16)
+    monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "cache"))
+    backbone = str(shutil.copytree(backbone, tmp_path / "backbone"))  # A folder's network is loaded once.
     photo = disc(56)[0][:42]
     patches = Backbone(backbone, min_patches=12).describe(photo, "cpu")
     pixels = torch.tensor((photo / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).permute(2, 0, 1)[

@@ -162,13 +162,11 @@ def test_one_blank_photo_of_each_kind_gives_probabilities(preset, masks):
     assert visible.shape == (3, 50) and ((visible >= 0) & (visible <= completed) & (completed <= 1)).all()
 
 
-def test_bad_input_is_named(preset, fitted, houses):
+def test_bad_input_is_named(preset, houses):
     with pytest.raises(NotFittedError, match="fit_background"):
         replace(preset).fit(houses[0])
     with pytest.raises(InputError, match="at least one photo"):
         replace(preset).fit_background([])
-    with pytest.raises(InputError, match=r"(?s)mask 1 has shape \(2, 2\).*mask 99 has no photo"):
-        fitted.fit(houses[0], {1: np.ones((2, 2), bool), 99: houses[1][0]})
 
 
 def test_another_backbone_is_refused(fitted, backbone, houses, tmp_path):
@@ -195,7 +193,7 @@ def test_scores_of_known_cases():
 def test_the_curve_scores_both_methods_for_the_masks_that_there_are(preset, houses):
     photos, masks, backgrounds = houses
     data = FacePhotos(photos[3:], photos[:3], backgrounds, masks[3:], masks[:3])
-    scores, _ = MaskCurve(n_masks=[0, 3, 100], workers=2).run(preset, data)
+    scores, _ = MaskCurve(seeds=[0], n_masks=[0, 3, 100], workers=2).run(preset, data)
     assert list(scores.index) == [(MODEL, 0, 0), (MODEL, 3, 0), (LINEAR, 3, 0)]
     assert scores.loc[(MODEL, 3, 0), WHOLE] > mean_mask_scores(data)[WHOLE]
 
@@ -210,5 +208,5 @@ def test_faces_run_without_part_labels(preset, collection, things):
 
 
 def test_classes_are_learnt_without_training_masks_and_beat_the_box(preset, things):
-    scores, _ = ClassByClass().run(preset, replace(things, train=replace(things.train, masks=())))
+    scores, _ = ClassByClass(seeds=[0]).run(preset, replace(things, train=replace(things.train, masks=())))
     assert scores[MODEL].mean() > scores[BOX].mean() + 20

@@ -4,11 +4,11 @@ from wrbmlib.base import Settings
 from wrbmlib.cluster import Cluster
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.experiments import masked_faces, masked_toys
-from wrbmlib.experiments.bench import Scoring
 from wrbmlib.experiments.foreground_faces import MaskCurve
 from wrbmlib.experiments.foreground_objects import ClassByClass
 from wrbmlib.experiments.noise import AuditTrial, Sweep
 from wrbmlib.experiments.own import OwnPhotos
+from wrbmlib.experiments.scoring import Scoring
 from wrbmlib.presets.default import DefaultPreset
 from wrbmlib.presets.layers import FeatureForeground
 from wrbmlib.presets.paper import PaperPreset

@@ -81,10 +81,10 @@ class Segmenter(PhotoModel):
             )
         table = np.array([[name in own or name in first for name in classes] for own in used.values()])
         prepared = preset.prepare(Lazy(as_photo, sources), mapper)
-        preset.learn(prepared, table, self.background)
         given = table[:, len(first) :]
-        odds = preset.audit(prepared, given).log_odds
-        self.tag_report_ = _rank(odds, given, [names[i] for i in used], classes[len(first) :])
+        audit = preset.audit(prepared, given)
+        preset.learn(prepared, table, self.background, audit)
+        self.tag_report_ = _rank(audit.log_odds, given, [names[i] for i in used], classes[len(first) :])
         return self._adopt(preset, classes)
 
     def _allowed(self, names: list[str], tags: Any) -> tuple[Sequence[np.ndarray | None], list[str]]:

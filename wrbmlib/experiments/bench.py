@@ -2,16 +2,14 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
 import joblib
 import numpy as np
 import pandas as pd
-from pydantic import Field, NonNegativeInt
 
-from wrbmlib.base import Settings, settings
 from wrbmlib.datasets.dataset import Dataset
 from wrbmlib.files.atomic import replacing
 from wrbmlib.presets.preset import Mapper, Preset
@@ -20,18 +18,6 @@ from wrbmlib.scores import NAMES, blind_baselines, confusion, per_class, summari
 KNOWN, UNKNOWN = PROTOCOLS = "tags known", "tags unknown"
 Counts = dict[str, np.ndarray]
 """A confusion matrix for each protocol."""
-
-
-@settings
-class Scoring(Settings):
-    """``validation`` holds out every fifth training photo, and is the split for choosing settings."""
-
-    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] = field(default_factory=lambda: [0, 1, 2])
-    split: Literal["validation", "test"] = "test"
-
-    def choose(self, data: Dataset) -> Dataset:
-        """The dataset with the chosen photos as its test photos."""
-        return data.validation() if self.split == "validation" else data
 
 
 @dataclass

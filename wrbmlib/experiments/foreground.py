@@ -1,13 +1,14 @@
 """What the experiments with the default foreground preset share."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import field, replace
-from typing import Annotated, Literal, TypeVar
+from dataclasses import replace
+from typing import TypeVar
 
 from joblib import Parallel, delayed
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 
-from wrbmlib.base import Settings, one_thread, settings
+from wrbmlib.base import one_thread, settings
+from wrbmlib.experiments.scoring import Scoring
 from wrbmlib.models.patchwise import PatchwiseRBM
 from wrbmlib.presets.layers import FeatureForeground
 
@@ -16,12 +17,10 @@ Result = TypeVar("Result")
 
 
 @settings
-class ForegroundExperiment(Settings):
+class ForegroundExperiment(Scoring):
     """The preset's model for several seeds. Photos are described once, and serve them all."""
 
-    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] = field(default_factory=lambda: [0])
     workers: PositiveInt = 1
-    split: Literal["validation", "test"] = "test"
 
     def each(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
         """The tasks' results. Workers are threads, so they share the features; each takes one core."""

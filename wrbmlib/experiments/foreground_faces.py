@@ -137,7 +137,8 @@ class MaskCurve(ForegroundExperiment):
         counts = [n for n in self.n_masks if n <= len(data.train_masks)] or [0]
         tasks = [(m, n, s) for m in (MODEL, LINEAR) for n in counts for s in self.seeds if n or m == MODEL]
         index = pd.MultiIndex.from_tuples(tasks, names=["method", "masks", "seed"])
-        return pd.DataFrame(self.each(work, tasks), index), {f"{n} masks": shown[n] for n in counts}
+        scores = pd.DataFrame(self.each(work, tasks), index)
+        return scores, {"1 mask" if n == 1 else f"{n} masks": shown[n] for n in counts}
 
 
 def mean_mask_scores(data: FacePhotos) -> dict[str, float]:

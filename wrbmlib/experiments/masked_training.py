@@ -4,18 +4,19 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 from safetensors.numpy import load_file, save_file
 from sklearn.base import clone
 
-from wrbmlib.base import Settings, State, settings
+from wrbmlib.base import State, settings
 from wrbmlib.datasets import public
 from wrbmlib.datasets.toys import grey, sample_photos
+from wrbmlib.experiments.scoring import Scoring
 from wrbmlib.files.atomic import replacing
 from wrbmlib.files.cache import cache_folder, fingerprint
 from wrbmlib.models.masked import MaskedRBM
@@ -25,12 +26,10 @@ N_FOLLOWED = 6
 
 
 @settings
-class Experiment(Settings):
+class Experiment(Scoring):
     """One masked RBM for each seed, all on the same data. ``params.yaml`` explains the settings."""
 
-    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] = field(default_factory=lambda: [0])
     workers: PositiveInt = 1
-    split: Literal["validation", "test"] = "test"
     backgrounds: Literal["voc", "samples"] = "samples"
     n_backgrounds: PositiveInt = 20000
     sample_steps: PositiveInt = 100
@@ -41,8 +40,7 @@ class Experiment(Settings):
         """Grey photos to cut backgrounds from: some for training, and others for scoring."""
         if self.backgrounds == "samples":
             return [grey(p) for p in sample_photos("train")], [grey(p) for p in sample_photos("test")]
-        data = public.voc(downloads)
-        data = data.validation() if self.split == "validation" else data
+        data = self.choose(public.voc(downloads))
         return [grey(p) for p in data.train.photos], [grey(p) for p in data.test.photos]
 
     def rng(self, purpose: int) -> np.random.Generator:

@@ -10,7 +10,7 @@ from wrbmlib.cluster import Cluster
 from wrbmlib.datasets.dataset import Split
 from wrbmlib.experiments.bench import UNKNOWN, Bench, Counts
 from wrbmlib.features.grabcut import resize_labels
-from wrbmlib.features.grouping import membership
+from wrbmlib.features.grouping import Grouping
 from wrbmlib.models.graph import NeighbourIndex
 from wrbmlib.models.mixture import Bags
 from wrbmlib.models.wrbm import WRBM
@@ -34,7 +34,7 @@ def group_truth(preset: DefaultPreset, split: Split, n_classes: int) -> np.ndarr
     counts = []
     for photo, mask in zip(split.photos, split.masks, strict=True):
         features = preset.features.backbone.describe(photo, preset.model.device).features
-        group = membership(features, preset.features.groups).argmax(0).reshape(features.shape[:2])
+        group = Grouping.of(features, preset.features.groups).member.reshape(features.shape[:2])
         pairs = resize_labels(group.astype(np.int32), mask.shape) * 256 + mask
         counts.append(
             np.bincount(pairs.ravel(), minlength=preset.features.groups * 256).reshape(-1, 256)[:, :n_classes]
@@ -77,7 +77,7 @@ def _one_seed(bench: Bench, truth: np.ndarray, seed: int) -> dict[str, Counts]:
     labellers = {
         "the paper's WRBM on DINOv2": _paper_model(bench, seed),
         "+ competing blocks": _unrefined(bench.train(seed, _BARE)),
-        "+ hints, centring and tag audit": _unrefined(full),
+        "+ hints, centring, margin, tag audit": _unrefined(full),
         "+ smoothing along features": partial(
             _blocky, lambda x: full.features.smooth(x, full.patch_probabilities(x))
         ),

@@ -33,7 +33,8 @@ def leave_one_out(descriptors: np.ndarray, tags: np.ndarray) -> np.ndarray:
 
 def audit_tags(tags: np.ndarray, evidence: Sequence[np.ndarray]) -> Audit:
     """Weigh boolean (photos, labels) tags against scores of that shape that never saw their own tag."""
-    given = torch.tensor(tags, dtype=torch.bool)
+    given = torch.tensor(tags, dtype=torch.float32)
+    lacking = 1 - given
     scores = torch.tensor(np.stack(evidence), dtype=torch.float32)
     scores = (scores - scores.mean(1, keepdim=True)) / scores.std(1, keepdim=True, correction=0).clamp_min(
         1e-6
@@ -47,25 +48,28 @@ def audit_tags(tags: np.ndarray, evidence: Sequence[np.ndarray]) -> Audit:
     rates = torch.tensor([-5.0, -3.0])  # Log odds of a false tag, and of a dropped one.
     parameters = [tensor.requires_grad_() for tensor in (shared, own, bias, rates)]
 
-    def joint() -> torch.Tensor:
-        """log P(the tag as given, and the label absent [0] or present [1])."""
-        odds = ((shared + own) * scores).sum(0) + bias + share.logit()
-        absent = logsigmoid(-odds) + torch.where(given, logsigmoid(rates[0]), logsigmoid(-rates[0]))
-        return torch.stack(
-            [absent, logsigmoid(odds) + torch.where(given, logsigmoid(-rates[1]), logsigmoid(rates[1]))]
-        )
+    def odds() -> torch.Tensor:
+        """Log odds that each label is present, by the evidence alone."""
+        return ((shared + own) * scores).sum(0) + (bias + share.logit())
+
+    def likelihoods() -> tuple[torch.Tensor, torch.Tensor]:
+        """P(the tag as given) if its label is absent, and if it is present."""
+        (false, dropped), (withheld, kept) = rates.sigmoid(), (-rates).sigmoid()
+        return given * false + lacking * withheld, given * kept + lacking * dropped
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
         # The priors keep labels alike, and put the burden of proof on noise.
         prior = 2 * own.square().sum() + 0.05 * (bias.square().sum() + shared.square().sum())
         prior -= (0.5 * logsigmoid(rates) + 50 * logsigmoid(-rates)).sum()
-        value = (prior - torch.logaddexp(*joint()).sum()) / len(given)
+        value = (prior - torch.lerp(*likelihoods(), odds().sigmoid()).clamp_min(1e-30).log().sum()) / len(
+            given
+        )
         value.backward()
         return value
 
     optimizer = torch.optim.LBFGS(parameters, max_iter=60, line_search_fn="strong_wolfe")
     with torch.enable_grad():
         optimizer.step(loss)
-    absent, present = joint().detach().numpy()
-    return Audit(present - absent, *rates.detach().sigmoid().tolist())
+    absent, present = likelihoods()
+    return Audit((odds() + (present / absent).log()).detach().numpy(), *rates.detach().sigmoid().tolist())

@@ -52,18 +52,16 @@ class DefaultPreset(Preset):
         best_groups = np.sort(prepared.share(tags), 1)[:, -2:].mean(1)
         return audit_tags(tags, [leave_one_out(photos, tags), best_groups])
 
-    def bags(self, prepared: Collection, tags: np.ndarray, background: bool) -> Bags:
-        """The training photos with their hints, and the belief in each tag."""
-        beliefs, first = tags.astype(np.float32), int(background)
+    def learn(
+        self, prepared: Collection, tags: np.ndarray, background: bool, audit: Audit | None = None
+    ) -> Self:
+        beliefs, first, groups = tags.astype(np.float32), int(background), prepared.groups
         if self.doubt_tags:
-            beliefs[:, first:] = expit(self.audit(prepared, tags[:, first:]).log_odds)
+            beliefs[:, first:] = expit((audit or self.audit(prepared, tags[:, first:])).log_odds)
         hints = self.neighbour_hint * (prepared.evidence(beliefs) - _NEUTRAL_EVIDENCE)
         if background:
-            hints[..., 0] = self.background_hint - self.saliency_hint * prepared.groups.saliency
-        return Bags(prepared.groups.features, prepared.groups.area, hints, beliefs)
-
-    def learn(self, prepared: Collection, tags: np.ndarray, background: bool) -> Self:
-        self.model.fit(self.bags(prepared, tags, background), background)
+            hints[..., 0] = self.background_hint - self.saliency_hint * groups.saliency
+        self.model.fit(Bags(groups.features, groups.area, hints, beliefs), background)
         return self
 
     def describe(self, photo: np.ndarray) -> np.ndarray:

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from wrbmlib.base import Seed, Settings, State, settings
-from wrbmlib.errors import InputError, refuse
+from wrbmlib.errors import InputError
 from wrbmlib.features.backbone import Backbone
-from wrbmlib.features.grouping import membership
+from wrbmlib.features.grouping import Grouping
 from wrbmlib.features.upsample import upsample_probability
 from wrbmlib.models.patchwise import Grouped, PatchwiseRBM
 
@@ -60,14 +60,10 @@ class FeatureForeground(Settings):
         """A training photo's patches and groups. A salient group draws attention and is near the centre."""
         seen = self.backbone.describe(photo, self.device)
         patches = _centred(seen.features)
-        members = membership(seen.features, _GROUPS)
-        sizes = members.sum(1)
-        average = members / sizes[:, None].clip(1)
+        groups = Grouping.of(seen.features, _GROUPS)
         y, x = (((np.arange(size) + 0.5) * 2 / size - 1) ** 2 for size in patches.shape[:2])
-        attention = np.log(average @ seen.attention.astype(np.float32).mean(2).ravel() + 0.05)
-        saliency = _ATTENTION_ODDS * attention - _CENTRE_ODDS * average @ np.add.outer(y, x).ravel()
-        features = average @ patches.reshape(members.shape[1], -1).astype(np.float32)
-        return Grouped(patches, members.argmax(0), features.astype(np.float16), sizes / sizes.sum(), saliency)
+        saliency = _ATTENTION_ODDS * groups.attention(seen) - _CENTRE_ODDS * groups.mean(np.add.outer(y, x))
+        return Grouped(patches, groups.member, groups.mean(patches).astype(np.float16), groups.area, saliency)
 
     def _spaced(self, indices: Sequence[int]) -> list[int]:
         count = min(len(indices), self.max_photos)
@@ -98,7 +94,6 @@ class FeatureForeground(Settings):
         """Learn the object from RGB photos. ``masks`` gives boolean masks of some, by photo index."""
         model = self.new_model().set_background(self.get_background())
         masks = masks or {}
-        _check_masks(photos, masks)
         rows = [*masks, *self._spaced([row for row in range(len(photos)) if row not in masks])]
         described = self._describe_all(photos, rows, "Photos")
         given = {k: coverage(masks[row], described[k].patches.shape) for k, row in enumerate(masks)}
@@ -143,13 +138,3 @@ class FeatureForeground(Settings):
 def _centred(features: np.ndarray) -> np.ndarray:
     features = features.astype(np.float32)
     return (features - _CENTRING * features.mean((0, 1))).astype(np.float16)
-
-
-def _check_masks(photos: Sequence[np.ndarray], masks: Mapping[int, np.ndarray]) -> None:
-    problems = []
-    for row, mask in masks.items():
-        if not 0 <= row < len(photos):
-            problems.append(f"mask {row} has no photo: there are {len(photos)}, counted from 0")
-        elif mask.shape != (size := photos[row].shape[:2]):
-            problems.append(f"mask {row} has shape {mask.shape}, but its photo has {size}")
-    refuse("Masks that cannot be used", problems)

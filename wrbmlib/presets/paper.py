@@ -77,7 +77,9 @@ class PaperPreset(Preset):
         """Word counts as the visible units see them."""
         return self.whitening_(_root_histograms(counts)) if self.model.units == "gaussian" else counts > 0
 
-    def learn(self, prepared: Superpixels, tags: np.ndarray, background: bool) -> Self:
+    def learn(
+        self, prepared: Superpixels, tags: np.ndarray, background: bool, audit: Audit | None = None
+    ) -> Self:
         rows = prepared.visible
         if self.model.units == "bernoulli":
             rows = np.unpackbits(prepared.occurs, axis=1, count=len(self.whitening_.mean))

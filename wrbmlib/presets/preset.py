@@ -31,8 +31,8 @@ class Preset(Settings, ABC):
         """Fit the features, and return what ``learn`` needs of these photos."""
 
     @abstractmethod
-    def learn(self, prepared: Any, tags: np.ndarray, background: bool) -> Self:
-        """Train the model."""
+    def learn(self, prepared: Any, tags: np.ndarray, background: bool, audit: Audit | None = None) -> Self:
+        """Train the model. ``audit`` is that of these tags, if it is at hand."""
 
     @abstractmethod
     def audit(self, prepared: Any, tags: np.ndarray) -> Audit:
