@@ -200,7 +200,7 @@ def test_the_curve_scores_both_methods_for_the_masks_that_there_are(preset, hous
 
 def test_faces_run_without_part_labels(preset, collection, things):
     lfw = Faces({path.stem: path for path in sorted((collection / "photos").iterdir())}, {}, {}, "No host.")
-    curve = MaskCurve(n_train=5, n_scored=2)
+    curve = MaskCurve(seeds=[0], n_train=5, n_scored=2)
     data = curve.from_lfw(lfw, replace(things, classes=[*things.classes[:-1], "person"]))
     scores, _ = curve.run(preset, data)
     assert list(scores.index) == [(MODEL, 0, 0)] and list(scores) == [AREA]
