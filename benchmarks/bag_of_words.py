@@ -6,7 +6,7 @@ scale of descriptor. Quality is the mean IoU, tags known, of the WRBM on those s
 
 import cv2
 import numpy as np
-from common import dataset, fresh_cache, row, timed
+from common import Quality, dataset, fresh_cache, row, timed
 from skimage.segmentation import slic
 
 from wrbmlib.features import words
@@ -46,4 +46,5 @@ def run() -> list[dict]:
     split = train.take(range(0, len(train), 10))
     (ours_s, ours), (peer_s, peer) = (measure(kind, split) for kind in (words.BagOfWords, PeerWords))
     work = f"Superpixels and bag of words, {len(split)} LMO photos"
-    return [row(work, "scikit-image + OpenCV + scikit-learn", ours_s, peer_s, "mean IoU", ours, peer)]
+    quality = Quality("mean IoU", ours, peer, peer - 0.5)
+    return [row(work, "scikit-image + OpenCV + scikit-learn", ours_s, peer_s, 3, quality)]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from wrbmlib.datasets.dataset import Dataset
@@ -38,14 +38,28 @@ def fresh_cache() -> Iterator[None]:
         yield
 
 
+class Quality(NamedTuple):
+    """A score of both results, and the least that ours may have. Higher is better."""
+
+    name: str
+    ours: float
+    peer: float | None
+    least: float
+
+
 def row(
-    work: str,
-    peer: str,
-    ours_s: float,
-    peer_s: float,
-    quality_name: str | None = None,
-    quality_ours: float | None = None,
-    quality_peer: float | None = None,
+    work: str, peer: str, ours_s: float, peer_s: float, target: float, quality: Quality
 ) -> dict[str, Any]:
-    """One line of the results."""
-    return dict(locals())
+    """One line of the results. ``target`` is the speed-up to reach."""
+    return {
+        "work": work,
+        "peer": peer,
+        "our seconds": ours_s,
+        "its seconds": peer_s,
+        "speed-up": peer_s / ours_s,
+        "target": target,
+        "quality": quality.name,
+        "ours": quality.ours,
+        "its": quality.peer,
+        "verdict": "met" if peer_s / ours_s >= target and quality.ours >= quality.least else "missed",
+    }

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from common import best_time, row
+from common import Quality, best_time, row
 from scipy import stats
 from torch.distributions import Bernoulli, Beta
 
@@ -44,14 +44,15 @@ def compare(size: int, n_background: int) -> dict:
     x = layers.background.units.from_data(torch.from_numpy(images[:100]).flatten(1))
     generator = torch.manual_seed(0)
     latents = layers.settle(x, 5, generator)
+    ours = distribution_test(lambda a, b: sample_beta(a, b, torch.manual_seed(0)))
+    peer = distribution_test(lambda a, b: Beta(a, b).sample())
     return row(
         f"Masked Gibbs sweep, 100 images of {size}x{size}",
         "torch.distributions",
         best_time(lambda: layers.sweep(x, latents, generator)),
         best_time(lambda: plain_sweep(layers, x, latents)),
-        "Kolmogorov-Smirnov p-value",
-        distribution_test(lambda a, b: sample_beta(a, b, torch.manual_seed(0))),
-        distribution_test(lambda a, b: Beta(a, b).sample()),
+        3,
+        Quality("Kolmogorov-Smirnov p-value", ours, peer, 0.01),
     )
 
 

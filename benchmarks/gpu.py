@@ -3,7 +3,7 @@
 Each trains on LMO's training photos and labels its test photos, from an empty feature cache.
 """
 
-from common import dataset, fresh_cache, row, timed
+from common import Quality, dataset, fresh_cache, row, timed
 
 from wrbmlib.presets.default import DefaultPreset
 from wrbmlib.scores import confusion, summarise
@@ -22,7 +22,8 @@ def run() -> list[dict]:
         iou = summarise(confusion(data.test.masks, masks, len(data.classes)))["mean IoU"]
         results.append((training, labelling, iou))
     training, labelling, iou = zip(*results, strict=True)
+    quality = Quality("mean IoU", *iou, iou[1] - 2)  # The GPU acts like another seed.
     return [
-        row(f"Training on {len(data.train)} photos, GPU", "CPU", *training, "mean IoU", *iou),
-        row(f"Labelling {len(data.test)} photos, GPU", "CPU", *labelling),
+        row(f"Training on {len(data.train)} photos, GPU", "CPU", *training, 1, quality),
+        row(f"Labelling {len(data.test)} photos, GPU", "CPU", *labelling, 1, quality),
     ]

@@ -1,7 +1,7 @@
 """The semantic graph of LMO's training photos, beside an exact search for each label with scikit-learn."""
 
 import numpy as np
-from common import dataset, row, timed
+from common import Quality, dataset, row, timed
 from sklearn.neighbors import NearestNeighbors
 
 from wrbmlib.models.graph import NeighbourIndex
@@ -40,4 +40,4 @@ def run() -> list[dict]:
     peer_s, true = timed(lambda: exact(nodes.points, nodes.photo, train.tags, model.neighbours, decay))
     recall = (true[..., None] == graph.neighbours[:, None]).any(2)[true >= 0].mean()
     work = f"Semantic graph on LMO, {len(true):,} nodes, with its index"
-    return [row(work, "scikit-learn, exact", ours_s, peer_s, "recall", recall, 1.0)]
+    return [row(work, "scikit-learn, exact", ours_s, peer_s, 10, Quality("recall", recall, 1.0, 0.95))]

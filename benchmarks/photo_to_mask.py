@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
-from common import dataset, fresh_cache, row, timed
+from common import Quality, dataset, fresh_cache, row, timed
 from transformers import AutoModel
 
-from wrbmlib.features.backbone import PATCH, standardise
+from wrbmlib.features.backbone import PATCH, has_bfloat16, standardise
 from wrbmlib.presets.default import DefaultPreset
 from wrbmlib.scores import confusion, summarise
 
@@ -21,7 +21,7 @@ def compare(name: str, count: int) -> dict:
     @torch.inference_mode()
     def alone(photo: np.ndarray) -> np.ndarray:
         x = standardise(backbone.shrink(photo))
-        rows, columns = x.shape[2] // PATCH, x.shape[3] // PATCH
+        rows, columns = x.shape[2] // PATCH, has_bfloat16, x.shape[3] // PATCH
         return network(x).last_hidden_state[0, -rows * columns :].view(rows, columns, -1).numpy()
 
     def score(masks: list[np.ndarray]) -> float:
@@ -32,7 +32,10 @@ def compare(name: str, count: int) -> dict:
     ours_s, masks, peer_s, features = zip(*runs[1:], strict=True)
     plain = [preset.label(p, preset.features.whitening_(f)) for p, f in zip(photos, features, strict=True)]
     work = f"Photo to mask, {count} {name.upper()} photos"
-    return row(work, "the backbone alone", sum(ours_s), sum(peer_s), "mean IoU", score(masks), score(plain))
+    quality = Quality("mean IoU", score(masks), score(plain), score(plain) - 0.5)
+    return row(
+        work, "the backbone alone", sum(ours_s), sum(peer_s), 2 if has_bfloat16() else 1 / 1.15, quality
+    )
 
 
 def run() -> list[dict]:

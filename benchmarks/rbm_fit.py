@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import torch
-from common import best_time, row
+from common import Quality, best_time, row
 from learnergy.models.bernoulli import RBM
 from scipy.ndimage import zoom
 from sklearn import neural_network
@@ -70,9 +70,11 @@ def run() -> list[dict]:
         ours_s, ours = fit_and_score(BernoulliRBM(device="cpu", **shared), X)
         peers = {"scikit-learn": fit_and_score(neural_network.BernoulliRBM(**shared), X)}
         peers["learnergy"] = fit_and_score(Learnergy(**shared), X)
-        if batch_size == 256:
-            peers["matrix products alone"] = products_alone(X, n_hidden, batch_size), None
         work = f"BernoulliRBM.fit, {side * side}x{n_hidden}, batch {batch_size}"
-        for peer, (peer_s, quality) in peers.items():
-            rows.append(row(work, peer, ours_s, peer_s, "pseudo-likelihood", ours, quality))
+        for peer, (peer_s, score) in peers.items():
+            quality = Quality("pseudo-likelihood", ours, score, 1.02 * score)  # It is negative.
+            rows.append(row(work, peer, ours_s, peer_s, 2.5, quality))
+        if batch_size == 256:
+            ceiling = products_alone(X, n_hidden, batch_size)
+            rows.append(row(work, "matrix products alone", ours_s, ceiling, 0.7, quality._replace(peer=None)))
     return rows

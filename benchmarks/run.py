@@ -17,7 +17,6 @@ NAMES = ["rbm_fit", "bag_of_words", "graph", "gibbs_sweep", "photo_to_mask"]
 
 if __name__ == "__main__":
     table = pd.DataFrame([row for name in sys.argv[1:] or NAMES for row in import_module(name).run()])
-    table.insert(4, "speed-up", table.peer_s / table.ours_s)
     print(table.to_string(index=False, float_format="%.3g"))
     if not sys.argv[1:]:
         cpu = torch.cpu.get_capabilities().get("cpu_name")
