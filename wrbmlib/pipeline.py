@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nbformat
 import papermill
+from traitlets.config import Config
 
 from wrbmlib.config import check_params
 from wrbmlib.errors import InputError
@@ -23,6 +24,7 @@ def execute(notebook: str, run: str, dataset: str = "") -> Path:
     stage = Stage(run, notebook, dataset)
     target = stage.reports / "notebooks" / f"{stage.name}.ipynb"
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # "python3" then means this environment's Python.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:IProgress not found")  # Stages show no widgets.
     executed = papermill.execute_notebook(
         str(stage.root / "notebooks" / f"{notebook}.ipynb"),
         None,
@@ -31,6 +33,7 @@ def execute(notebook: str, run: str, dataset: str = "") -> Path:
         progress_bar=False,
         stderr_file=sys.stderr,
         cwd=stage.root,
+        config=Config(KernelManager={"transport_encryption": "auto"}),
     )
     # Progress bars, timings and this machine's paths are not results.
     seconds = executed.metadata.pop("papermill")["duration"]
