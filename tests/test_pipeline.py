@@ -24,6 +24,7 @@ PLUMBING = {
     "atomic",
     "cache",
     "cluster",
+    "threads",
     "download",
     "names",
     "modelfile",

@@ -17,6 +17,7 @@ from wrbmlib.photomodel import UNREADABLE, PhotoModel, log
 from wrbmlib.presets.default import DefaultPreset
 from wrbmlib.presets.paper import PaperPreset
 from wrbmlib.presets.preset import Mapper
+from wrbmlib.threads import thread_map
 
 
 def _own_tags(names: list[str], tags: Any) -> tuple[list[set[str] | None], list[str]]:
@@ -60,7 +61,7 @@ class Segmenter(PhotoModel):
     KIND: ClassVar[str] = "tag"
     PRESETS: ClassVar[dict[str, Any]] = {"default": DefaultPreset, "paper": PaperPreset}
 
-    def fit(self, photos: Any, tags: Any, mapper: Mapper = map) -> Self:
+    def fit(self, photos: Any, tags: Any, mapper: Mapper = thread_map) -> Self:
         """Learn from tagged photos. ``mapper`` can spread the feature extraction over a cluster."""
         preset = self._new_preset()
         names, sources = gather(photos)

@@ -20,6 +20,7 @@ from wrbmlib.features.upsample import upsample_probability
 from wrbmlib.files.cache import fingerprint
 from wrbmlib.presets.layers import FeatureForeground, coverage
 from wrbmlib.stage import Stage
+from wrbmlib.threads import thread_map
 
 MODEL, LINEAR, MEAN_MASK = "layered model", "linear classifier", "mean true mask"
 WHOLE, CROP, AREA = "whole photo", "central crop", "foreground area"
@@ -106,8 +107,10 @@ class MaskCurve(ForegroundExperiment):
         self, preset: FeatureForeground, data: FacePhotos
     ) -> tuple[pd.DataFrame, dict[str, list[np.ndarray]]]:
         """Scores by method, number of masks and seed; and the first seed's masks of a few faces."""
-        train, backgrounds = (list(map(preset.describe, part)) for part in (data.train, data.backgrounds))
-        test = list(map(preset.patches, data.test))
+        train, backgrounds = (
+            list(thread_map(preset.describe, part)) for part in (data.train, data.backgrounds)
+        )
+        test = list(thread_map(preset.patches, data.test))
         saved = {
             seed: seeded(preset, seed).fit_background(backgrounds).get_background() for seed in self.seeds
         }

@@ -16,6 +16,7 @@ from wrbmlib.models.mixture import affinity
 from wrbmlib.models.patchwise import Grouped
 from wrbmlib.presets.layers import FeatureForeground
 from wrbmlib.scores import foreground_iou
+from wrbmlib.threads import thread_map
 
 MODEL, BOX, SALIENCY = "layered model", "centred box", "saliency"
 
@@ -55,7 +56,7 @@ class ClassByClass(ForegroundExperiment):
         the test photos that have it.
         """
         data = data.validation(3) if self.split == "validation" else data
-        train, test = (list(map(preset.describe, part.photos)) for part in (data.train, data.test))
+        train, test = (list(thread_map(preset.describe, part.photos)) for part in (data.train, data.test))
         tags = data.train.tags
         labels = np.flatnonzero(tags.any(0) & ~tags.all(0) & data.test.tags.any(0)).tolist()
 

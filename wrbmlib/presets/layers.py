@@ -16,6 +16,7 @@ from wrbmlib.features.backbone import Backbone
 from wrbmlib.features.grouping import Grouping
 from wrbmlib.features.upsample import upsample_probability
 from wrbmlib.models.patchwise import Grouped, PatchwiseRBM
+from wrbmlib.threads import thread_map
 
 _GROUPS = 48
 _CENTRING = 0.3  # The share of a photo's mean feature that is taken from its patches; it is mostly scene.
@@ -70,7 +71,8 @@ class FeatureForeground(Settings):
         return [indices[k * len(indices) // count] for k in range(count)]
 
     def _describe_all(self, photos: Sequence[np.ndarray], rows: list[int], title: str) -> list[Grouped]:
-        return [self.describe(photos[row]) for row in tqdm(rows, title, delay=1, disable=not self.verbose)]
+        described = thread_map(self.describe, (photos[row] for row in rows))
+        return list(tqdm(described, title, len(rows), delay=1, disable=not self.verbose))
 
     def fit_background(self, backgrounds: Sequence[np.ndarray]) -> Self:
         """Learn the background from photos without the object. A fitted foreground is kept."""

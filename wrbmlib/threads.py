@@ -1,0 +1,21 @@
+"""One photo on each core. That is faster than all cores on each photo, where libraries' threads compete."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import torch
+from joblib import Parallel, delayed
+
+from wrbmlib.base import one_thread
+
+_MOST_THREADS = 16  # Each holds up to two decoded photos.
+
+
+def thread_map(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Like ``map``, on as many threads as torch would use. Items are read only a little ahead."""
+    count, waiting = min(torch.get_num_threads(), _MOST_THREADS), iter(items)
+    with one_thread():
+        yield from map(work, islice(waiting, 1))  # Alone, since it may load the backbone.
+        threads = Parallel(count, backend="threading", return_as="generator", pre_dispatch="n_jobs")
+        yield from threads(map(delayed(work), waiting))
