@@ -33,7 +33,7 @@ def wrbm(command: str, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    for count in (10, 200):
+    for count in (10, 100):
         with TemporaryDirectory() as folder:
             write(Path(folder), count)
             for command in COMMANDS:

@@ -1,6 +1,7 @@
 """One photo on each core. That is faster than all cores on each photo, where libraries' threads compete."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from itertools import islice
 from typing import Any
 
@@ -18,4 +19,5 @@ def thread_map(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any
     with one_thread():
         yield from map(work, islice(waiting, 1))  # Alone, since it may load the backbone.
         threads = Parallel(count, backend="threading", return_as="generator", pre_dispatch="n_jobs")
-        yield from threads(map(delayed(work), waiting))
+        # A result left where its thread made it would pin several times its size of freed memory.
+        yield from map(deepcopy, threads(map(delayed(work), waiting)))
