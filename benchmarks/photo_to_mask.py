@@ -21,7 +21,7 @@ def compare(name: str, count: int) -> dict:
     @torch.inference_mode()
     def alone(photo: np.ndarray) -> np.ndarray:
         x = standardise(backbone.shrink(photo))
-        rows, columns = x.shape[2] // PATCH, has_bfloat16, x.shape[3] // PATCH
+        rows, columns = x.shape[2] // PATCH, x.shape[3] // PATCH
         return network(x).last_hidden_state[0, -rows * columns :].view(rows, columns, -1).numpy()
 
     def score(masks: list[np.ndarray]) -> float:
