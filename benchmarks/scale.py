@@ -21,7 +21,7 @@ from PIL import Image
 from wrbmlib import Segmenter
 from wrbmlib.datasets.dataset import Split
 from wrbmlib.features.backbone import Backbone
-from wrbmlib.files.photos import Lazy
+from wrbmlib.files.sources import Lazy
 
 
 def altered(split: Split, index: int) -> np.ndarray:

@@ -1,19 +1,14 @@
-"""Photos and masks as cameras and editors save them."""
+"""Photos as cameras and editors save them."""
 
-import json
 import struct
 import zlib
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from wrbmlib import InputError
-from wrbmlib.files.masks import palette, read_foreground, read_mask, write_mask
-from wrbmlib.files.names import Finder, find_pictures, mask_names, stem
 from wrbmlib.files.photos import as_photo, read_photo, unreadable
 
 PHOTO = np.kron(
@@ -47,12 +42,11 @@ def test_every_mode_reads_as_the_picture_it_shows(tmp_path, name, image, expecte
 
 
 @pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, 1), (8, 3)])
-def test_exif_rotation_applies_to_photos_and_masks(tmp_path, orientation, turns):
+def test_exif_rotation_applies(tmp_path, orientation, turns):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    for array, read in [(PHOTO, read_photo), (GREY, read_mask), (GREY > 0, read_foreground)]:
-        Image.fromarray(np.rot90(array, turns)).save(tmp_path / "a.png", exif=exif)
-        assert np.array_equal(read(tmp_path / "a.png"), array)
+    Image.fromarray(np.rot90(PHOTO, turns)).save(tmp_path / "a.png", exif=exif)
+    assert np.array_equal(read_photo(tmp_path / "a.png"), PHOTO)
 
 
 def test_arrays_and_tensors_are_photos_too():
@@ -85,61 +79,3 @@ def test_all_unreadable_photos_are_found(tmp_path):
         "text",
         "gone",
     ]
-
-
-def test_stray_files_and_our_own_output_are_not_photos(tmp_path):
-    stray = [
-        ".DS_Store",
-        "._a.jpg",
-        "Thumbs.db",
-        "__MACOSX/a.jpg",
-        ".git/a.png",
-        "out/wrbm.json",
-        "out/masks/a.png",
-    ]
-    for name in ["a.JPG", "été/b.png", "masks/c.png", *stray]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    record = {"model": "", "protocol": "", "photos": {"a.jpg": {"hashes": {"masks/a.png": ""}}}}
-    (tmp_path / "out/wrbm.json").write_text(json.dumps(record))
-    (tmp_path / "été/loop").symlink_to(tmp_path)
-    assert find_pictures(tmp_path) == ["a.JPG", "masks/c.png", "été/b.png"]
-    assert find_pictures(tmp_path, without=[tmp_path / "masks"]) == ["a.JPG", "été/b.png"]
-
-
-@given(st.sets(st.sampled_from(["a.jpg", "a.png", "a.jpg.png", "b.jpg", "d/a.jpg", "a.b.jpg", "c.JPG"])))
-def test_each_photo_has_its_own_mask_name_which_leads_back_to_it(photos):
-    photos = sorted(photos)
-    assert [Finder(photos)(stem(name)) for name in mask_names(photos)] == photos
-
-
-def test_palette_masks_keep_their_indices_and_have_distinct_colours(tmp_path):
-    mask = np.arange(256, dtype=np.uint8).reshape(16, 16)
-    write_mask(tmp_path / "m.png", mask, ["background"])
-    assert Image.open(tmp_path / "m.png").mode == "P"
-    assert np.array_equal(read_mask(tmp_path / "m.png"), mask)
-    assert len(np.unique(palette(["background"]), axis=0)) == 256
-    Image.fromarray(PHOTO).save(tmp_path / "m.png")
-    with pytest.raises(InputError, match="colours, not class indices"):
-        read_mask(tmp_path / "m.png")
-
-
-def test_foreground_masks_however_they_were_drawn(tmp_path):
-    inside = GREY == 200
-    white = 255 * inside.astype(np.uint8)
-    images = {
-        "bits.png": Image.fromarray(inside),
-        "ones.png": Image.fromarray(inside.astype(np.uint8)),
-        "deep.png": Image.fromarray(256 * inside.astype(np.uint16)),
-        "opaque.png": Image.fromarray(white).convert("RGBA"),
-        "palette.png": Image.fromarray(white).convert("RGB").quantize(),
-        "black-on-clear.png": Image.fromarray(np.dstack([0 * PHOTO, white])),
-        "cut-out.png": Image.fromarray(
-            np.dstack([np.arange(PHOTO.size, dtype=np.uint8).reshape(PHOTO.shape) // 99, white])
-        ),
-        "lossy.webp": Image.fromarray(white),
-        "lossy.jpg": Image.fromarray(white),
-    }
-    for name, image in images.items():
-        image.save(tmp_path / name)
-        assert np.array_equal(read_foreground(tmp_path / name), inside), name

@@ -12,7 +12,8 @@ from wrbmlib.base import State, settings
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.files.masks import BACKGROUND, find_masks, read_foreground
 from wrbmlib.files.modelfile import read_model, write_model
-from wrbmlib.files.photos import Lazy, as_photo, gather, is_one_photo, unreadable
+from wrbmlib.files.photos import as_photo, unreadable
+from wrbmlib.files.sources import Lazy, gather, is_one_photo
 from wrbmlib.photomodel import PhotoModel
 from wrbmlib.presets.layers import FeatureForeground
 from wrbmlib.presets.pixels import PixelForeground

@@ -15,8 +15,9 @@ from wrbmlib.errors import InputError, refuse
 from wrbmlib.files.cache import fingerprint
 from wrbmlib.files.masks import BACKGROUND
 from wrbmlib.files.modelfile import checksum, read_model, write_model
-from wrbmlib.files.photos import as_photo, gather, is_one_photo, unreadable
+from wrbmlib.files.photos import as_photo, unreadable
 from wrbmlib.files.results import write_results
+from wrbmlib.files.sources import gather, is_one_photo
 
 log = logging.getLogger("wrbmlib")
 UNREADABLE = "Missing or unreadable photos"

@@ -11,7 +11,8 @@ from scipy.special import expit
 from wrbmlib.base import settings
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.files.masks import BACKGROUND, UNLABELLED
-from wrbmlib.files.photos import Lazy, as_photo, gather, unreadable
+from wrbmlib.files.photos import as_photo, unreadable
+from wrbmlib.files.sources import Lazy, gather
 from wrbmlib.files.tags import match_tags, read_tags, split_tags
 from wrbmlib.photomodel import UNREADABLE, PhotoModel, log
 from wrbmlib.presets.default import DefaultPreset

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from wrbmlib.files.masks import BACKGROUND
-from wrbmlib.files.photos import Lazy
+from wrbmlib.files.sources import Lazy
 
 
 def class_areas(masks: Sequence[np.ndarray], n_classes: int) -> np.ndarray:

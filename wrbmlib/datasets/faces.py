@@ -9,7 +9,8 @@ import numpy as np
 from wrbmlib.datasets.download import SOURCES, provide
 from wrbmlib.datasets.public import hash_files
 from wrbmlib.errors import InputError
-from wrbmlib.files.photos import Lazy, read_photo
+from wrbmlib.files.photos import read_photo
+from wrbmlib.files.sources import Lazy
 
 
 @dataclass

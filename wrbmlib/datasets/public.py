@@ -10,7 +10,8 @@ from wrbmlib.datasets.dataset import Dataset, Split, class_areas
 from wrbmlib.datasets.download import SOURCES, provide
 from wrbmlib.files.cache import cached, fingerprint
 from wrbmlib.files.masks import read_mask
-from wrbmlib.files.photos import Lazy, read_photo
+from wrbmlib.files.photos import read_photo
+from wrbmlib.files.sources import Lazy
 
 VOC_CLASSES = (  # noqa: SIM905
     "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike "
