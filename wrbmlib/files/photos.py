@@ -1,6 +1,7 @@
 """Photos as cameras and editors save them, read as upright 8-bit RGB arrays."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,12 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from tqdm import tqdm
 
 from wrbmlib.errors import InputError
 
 MAX_PIXELS = 120_000_000
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @contextmanager
@@ -33,6 +43,20 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def upright(image: Image.Image) -> Image.Image:
+    """The decoded picture, turned as its EXIF orientation says, with the same mode and palette."""
+    # Pillow's exif_transpose also writes the EXIF block anew, which fails on any entry of the wrong type.
+    image.load()
+    try:
+        entry = image.getexif().get(ExifTags.Base.Orientation, 1)
+        turn = _TURNS[ord(entry) if isinstance(entry, bytes) else int(entry)]
+    except (KeyError, ValueError, TypeError, SyntaxError, ArithmeticError, struct.error):
+        return image
+    turned = image.transpose(turn)
+    turned.getexif()[ExifTags.Base.Orientation] = 1
+    return turned
+
+
 def read_photo(path: Path) -> np.ndarray:
     """The photo at a path, of shape (height, width, 3)."""
     with opened(path) as image:
@@ -41,7 +65,7 @@ def read_photo(path: Path) -> np.ndarray:
 
 def _rgb(image: Image.Image) -> np.ndarray:
     profile = image.info.get("icc_profile")
-    image = ImageOps.exif_transpose(image)
+    image = upright(image)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255.
         grey = np.asarray(image)
         return as_photo(grey if image.mode == "F" else grey.clip(0, 65535).astype(np.uint16))
