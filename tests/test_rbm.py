@@ -45,11 +45,13 @@ def test_seeds_tensors_and_saved_state_give_the_same_codes(kind):
 def test_the_fast_epoch_takes_the_learners_steps(batch_size, monkeypatch):
     """With all noise at one half, both draw each unit's likelier state."""
     for module in ("units", "machine"):
-        monkeypatch.setattr(f"wrbmlib.models.{module}.coin_flips", lambda p, generator: (p > 0.5).float())
+        monkeypatch.setattr(f"wrbmlib.models.{module}.coin_flips", lambda p, generator: (p > 0.5).to(p))
     monkeypatch.setattr("wrbmlib.models.learner.torch.randperm", lambda n, **_: torch.arange(n))
     monkeypatch.setattr(
         "wrbmlib.models.plain.uniform_noise",
-        lambda rows, widths, _: ([torch.full((rows, width), 0.5) for width in widths] for _ in count()),
+        lambda rows, widths, *_: (
+            [torch.full((rows, width), 0.5).double() for width in widths] for _ in count()
+        ),
     )
     X, shared = DIGITS[:30], {"n_components": 9, "batch_size": batch_size, "random_state": 0}
     fast, slow = BernoulliRBM(n_iter=2, **shared).fit(X), BernoulliRBM(n_iter=0, **shared).fit(X)
@@ -59,7 +61,7 @@ def test_the_fast_epoch_takes_the_learners_steps(batch_size, monkeypatch):
 
 
 def test_noise_is_uniform_and_never_repeats():
-    draws = list(islice(uniform_noise(100, (3, 400), torch.manual_seed(0)), 8))
+    draws = list(islice(uniform_noise(100, (3, 400), torch.manual_seed(0), torch.float32), 8))
     assert [part.shape for part in draws[0]] == [(100, 3), (100, 400)]
     values = np.stack([np.hstack(pair).ravel() for pair in draws])
     assert stats.kstest(values.ravel(), "uniform").pvalue > 0.01
@@ -100,7 +102,7 @@ def test_errors_name_the_cause():
         BetaRBM().fit(DIGITS * 255)
     with pytest.raises(InputError, match="n_components"):
         BernoulliRBM(n_components=0).fit(DIGITS)
-    with pytest.raises(InputError, match="fitted with 64"):
+    with pytest.raises(ValueError, match="expecting 64"):
         BernoulliRBM(n_iter=0).fit(DIGITS).transform(DIGITS[:, :5])
     with pytest.raises(DivergenceError, match="learning_rate"):
         GaussianRBM(learning_rate=100, optimizer="sgd").fit(DIGITS * 100)

@@ -1,8 +1,8 @@
 """Contrastive divergence and its persistent form, for every model here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Generator, Tensor
@@ -10,12 +10,45 @@ from torch import Generator, Tensor
 from wrbmlib.base import State
 from wrbmlib.errors import DivergenceError
 from wrbmlib.models.machine import Machine
+from wrbmlib.models.units import Units
 
 Optimizer = Literal["sgd", "adam"]
 Penalty = Callable[[Tensor, Tensor], Tensor]
 """Maps the hidden units' (total input, means) to the gradient of an extra loss by the total input."""
 
 RUNAWAY = 1e6
+_VALUES_AT_ONCE = 2**20
+
+
+@dataclass
+class SparseRows:
+    """The values v of a CSR matrix of data, made dense a few rows at a time."""
+
+    matrix: Any
+    units: Units
+    device: torch.device
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def _dense(self, rows: Any) -> Tensor:
+        return self.units.from_data(torch.from_numpy(self.matrix[rows].toarray()).to(self.device))
+
+    def index_select(self, dim: Literal[0], rows: Tensor) -> Tensor:
+        """These rows, as from a tensor."""
+        return self._dense(rows.cpu().numpy())
+
+    def __iter__(self) -> Iterator[Tensor]:
+        """All rows in order, in parts of bounded size."""
+        size = max(1, _VALUES_AT_ONCE // self.matrix.shape[1])
+        return (self._dense(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def mean(self, work: Callable[[Tensor], Tensor]) -> Tensor:
+        """The mean over all rows of what ``work`` gives for each."""
+        return sum(work(part).sum(0) for part in self) / len(self)  # type: ignore[return-value]
+
+
+Rows = Tensor | SparseRows
 
 
 @dataclass
@@ -42,10 +75,13 @@ class Learner:
         self.updates = 0
         self.moments = [(torch.zeros_like(p), torch.zeros_like(p)) for p in self.machine.parameters()]
 
-    def gradient(self, v: Tensor, penalty: Penalty | None = None) -> list[Tensor]:
+    def gradient(
+        self, v: Tensor, penalty: Penalty | None = None, centre: tuple[Tensor, Tensor] | None = None
+    ) -> list[Tensor]:
         """The direction of improvement for W, b and c, as a mean over the rows of ``v``.
 
-        The penalty's gradient is the ``dc`` of Algorithm 1 (lines 10 to 15).
+        The penalty's gradient is the ``dc`` of Algorithm 1 (lines 10 to 15). If ``v`` is a part of a
+        batch, ``centre`` holds the whole batch's means of s(v) and h.
         """
         machine = self.machine
         s = machine.units.statistics(v)
@@ -60,7 +96,7 @@ class Learner:
             model_s, model_h = self._negative_phase(h)
             phases.append((model_s, model_h, 1, -self.generative / len(model_s)))
         if self.centred:
-            mean_s, mean_h = self.centre = s.mean(0), h.mean(0)
+            mean_s, mean_h = self.centre = centre or (s.mean(0), h.mean(0))
         dW, db, dc = gradient = [torch.zeros_like(p) for p in machine.parameters()]
         for s, pull, share, weight in phases:
             db.add_(s.sum(0), alpha=weight * share)
@@ -72,19 +108,32 @@ class Learner:
 
     def _negative_phase(self, data_h: Tensor) -> tuple[Tensor, Tensor]:
         """One Gibbs step; the chains are kept as hidden means, which the next step starts from."""
-        machine = self.machine
-        h = machine.hidden_sample(data_h if self.chains is None else self.chains, self.generator)
+        machine, start = self.machine, data_h
+        if self.persistent and self.chains is not None:
+            start = self.chains
+            if len(start) < len(data_h):  # A larger batch than any before starts more chains.
+                start = torch.cat([start, data_h[len(start) :]])
+        h = machine.hidden_sample(start, self.generator)
         s = machine.units.statistics(machine.units.sample(machine.decode(h), self.generator))
         h = machine.hidden_mean(machine.hidden_input(s))
         if self.persistent:
             self.chains = h
         return s, h
 
-    def step(self, v: Tensor, penalty: Penalty | None = None) -> None:
+    def _gradient_in_parts(self, v: SparseRows, penalty: Penalty | None) -> list[Tensor]:
+        machine = self.machine
+        centre = (v.mean(machine.units.statistics), v.mean(machine.encode)) if self.centred else None
+        totals = [torch.zeros_like(p) for p in machine.parameters()]
+        for part in v:
+            for total, gradient in zip(totals, self.gradient(part, penalty, centre), strict=True):
+                total.add_(gradient, alpha=len(part) / len(v))
+        return totals
+
+    def step(self, v: Rows, penalty: Penalty | None = None) -> None:
         """One update from the rows of ``v``."""
         machine = self.machine
         self.updates += 1
-        steps = self.gradient(v, penalty)
+        steps = self.gradient(v, penalty) if isinstance(v, Tensor) else self._gradient_in_parts(v, penalty)
         if self.optimizer == "adam":
             steps = [self._adam(g, *moments) for g, moments in zip(steps, self.moments, strict=True)]
         dW, db, dc = steps

@@ -33,8 +33,9 @@ class Machine:
     ) -> Self:
         """Small random weights, with visible biases that fit the rows of ``v``."""
         bias = units.match(v)
-        weights = bias.new_empty(n_hidden, len(bias)).normal_(0, scale, generator=generator)
-        return cls(units, weights, bias, bias.new_zeros(n_hidden), **more)
+        # Drawn in float32, so that a seed gives the same start in any precision.
+        weights = bias.float().new_empty(n_hidden, len(bias)).normal_(0, scale, generator=generator)
+        return cls(units, weights.to(bias.dtype), bias, bias.new_zeros(n_hidden), **more)
 
     @classmethod
     def from_state(cls, units: Units, state: State, device: torch.device, **more: Any) -> Self:

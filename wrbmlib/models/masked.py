@@ -31,7 +31,7 @@ from wrbmlib.errors import InputError
 from wrbmlib.models.layers import Latents, Layer, Layers
 from wrbmlib.models.learner import Learner, annealed, batches
 from wrbmlib.models.rbm import RBM, RBMS
-from wrbmlib.models.units import UNITS, Joint, UnitKind
+from wrbmlib.models.units import UNITS, Joint, UnitKind, Units
 
 _VALUES_AT_ONCE = 2**17
 _AREA_PRICE = 8
@@ -279,7 +279,8 @@ class MaskedRBM(TransformerMixin, Settings):
     def _values(self, X: Any) -> Tensor:
         self._need_background()
         self._check_shape(_image_shape(X), "The images")
-        return self.background_.units.from_data(as_rows(_flat(X), self.background_.weights.device))
+        units = self.background_.units
+        return units.from_data(_pixels(X, units, self.background_.weights.device))
 
     def _given(self, masks: Mapping[int, Any], x: Tensor) -> Tensor:
         given = x.new_full((len(x), self._n_pixels), -1)
@@ -348,9 +349,18 @@ class Training:
         self.epoch = int(state["epoch"][0])
 
 
+def _pixels(X: Any, units: Units, device: torch.device) -> Tensor:
+    """The images as float32 rows. Unlike scaled features, pixels leave their range only by rounding."""
+    x = as_rows(_flat(X), device)
+    units.check_range(x, slack=1e-5)
+    return x
+
+
 def _fit_layer(rbm: RBM, X: Any) -> Layer:
-    machine = rbm.fit(_flat(X)).machine_
-    resting = torch.tensor(rbm.transform(_flat(X)).mean(0), device=machine.weights.device)
+    x = _pixels(X, rbm.units, torch.device("cpu"))
+    machine = RBM.fit(rbm, x).machine_  # With a progress bar, where BernoulliRBM.fit prints lines.
+    codes = rbm.set_output(transform="default").transform(x)
+    resting = torch.tensor(codes.mean(0), device=machine.weights.device)
     return Layer(**vars(machine), resting=resting)
 
 

@@ -4,9 +4,10 @@ Each kind is an exponential family, p(v | eta) = exp(eta . s(v) + log_base(v) - 
 so one energy serves them all: the hidden units see the statistics s(v) and set eta = b + W'h.
 """
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Generator, Tensor
@@ -23,6 +24,24 @@ def coin_flips(probability: Tensor, generator: Generator) -> Tensor:
 
 class Units(ABC):
     """Values ``v`` have shape (rows, units); ``eta`` and ``s(v)`` have shape (rows, statistics)."""
+
+    bounded = False
+    """Whether the data should lie from 0 to 1."""
+
+    def check_range(self, x: Any, slack: float) -> None:
+        """Bounded units refuse values more than ``slack`` outside 0 to 1, and warn of more than 0.5."""
+        if not self.bounded or not len(x):
+            return
+        low, high = float(x.min()), float(x.max())
+        message = (
+            f"{type(self).__name__} units need values from 0 to 1, not {low:g} to {high:g}. "
+            "Divide 8-bit images by 255, or scale the features with MinMaxScaler(clip=True)."
+        )
+        outside = max(-low, high - 1)
+        if outside > slack:
+            raise InputError(message)
+        if outside > 0.5:
+            warnings.warn(message, stacklevel=2)
 
     def from_data(self, x: Tensor) -> Tensor:
         """The values v that stand for a user's data."""
@@ -68,6 +87,8 @@ class Units(ABC):
 class Bernoulli(Units):
     """Binary units; eta is the log odds (eq. 4 of the WRBM paper, with its sign corrected)."""
 
+    bounded = True
+
     def log_partition(self, eta: Tensor) -> Tensor:
         return softplus(eta)
 
@@ -108,17 +129,14 @@ class Beta(Units):
     Beta(sharpness + tilt, sharpness - tilt).
 
     Data from 0 to 1 is squeezed to keep a ``margin`` at both ends, so black and white are ordinary values.
+    The margin leaves room for data from -0.1 to 1.1; anything beyond is clipped.
     """
 
+    bounded = True
     margin = 0.15
 
     def from_data(self, x: Tensor) -> Tensor:
-        low, high = float(x.min()), float(x.max())
-        if low < -1e-5 or high > 1 + 1e-5:
-            raise InputError(
-                f"Beta units need values from 0 to 1, not {low:g} to {high:g}. Divide 8-bit images by 255."
-            )
-        return x * (1 - 2 * self.margin) + self.margin
+        return x.clamp(-0.1, 1.1) * (1 - 2 * self.margin) + self.margin
 
     def to_data(self, v: Tensor) -> Tensor:
         return ((v - self.margin) / (1 - 2 * self.margin)).clamp_(0, 1)
