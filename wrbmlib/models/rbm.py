@@ -41,7 +41,16 @@ def _parameter(name: str, doc: str) -> Any:
 
 def _each_part(work: Callable[[Tensor], Tensor], v: Rows) -> np.ndarray:
     """What ``work`` gives for each row."""
-    return (work(v) if isinstance(v, Tensor) else torch.cat([work(part) for part in v])).cpu().numpy()
+    if isinstance(v, Tensor):
+        return work(v).cpu().numpy()
+    start = 0
+    for part in v:
+        result = work(part).cpu().numpy()
+        if not start:  # One array for all, because a list of small results would pin the parts' freed memory.
+            out = np.empty((len(v), *result.shape[1:]), result.dtype)
+        out[start : start + len(part)] = result
+        start += len(part)
+    return out
 
 
 @settings
