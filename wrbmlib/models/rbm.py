@@ -154,7 +154,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
         self.n_features_in_ = self.units.mean(machine.weights[:1]).shape[-1]
         self._n_features_out = len(machine.weights)
         self._dtype = machine.hidden_bias.cpu().numpy().dtype
-        vars(self).pop("_assigned", None)
+        self.__dict__.pop("_assigned", None)
 
     @property
     def _early(self) -> State:
@@ -214,7 +214,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
         machine, v = self._meet(X)
         if isinstance(v, SparseRows) and self.units is not UNITS["beta"]:  # s(v) = v, so zeros cost nothing.
             X = v.matrix.tocoo()
-            places = np.stack([X.row, X.col])
+            places = torch.from_numpy(np.stack([X.row, X.col])).long()
             v = torch.sparse_coo_tensor(places, X.data, X.shape, device=v.device, check_invariants=False)
         return _each_part(machine.encode, v)
 
