@@ -1,5 +1,7 @@
 """``wrbm train-foreground`` and ``ForegroundSegmenter``; the presets have their own tests."""
 
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -7,6 +9,8 @@ from PIL import Image
 from wrbmlib import ForegroundSegmenter, InputError
 from wrbmlib.cli import main
 from wrbmlib.files.masks import read_mask
+from wrbmlib.presets.layers import FeatureForeground
+from wrbmlib.presets.pixels import PixelForeground
 from wrbmlib.scores import foreground_iou
 
 
@@ -55,3 +59,29 @@ def test_masks_of_another_size_or_with_no_photo_are_named_together(folder, tmp_p
     Image.new("L", (56, 48)).save(tmp_path / "orphan.png")
     with pytest.raises(InputError, match=r"(?s)orphan.png: no such photo.*1.png.*\(5, 5\).*\(48, 56\)"):
         ForegroundSegmenter("paper").fit(folder / "photos", folder / "backgrounds", tmp_path)
+
+
+@pytest.mark.parametrize("preset", [FeatureForeground, PixelForeground])
+def test_the_presets_check_masks_too(preset):
+    photos, mask = np.zeros((2, 4, 6, 3), np.uint8), np.eye(4, 6, dtype=bool)
+    for masks, cause in [
+        ({0: mask.T}, "height"),
+        ({-1: mask}, "no such photo"),
+        ({0: mask | True}, "all object"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            preset().fit(photos, masks)
+
+
+def test_photos_of_the_object_are_never_backgrounds(folder, tmp_path, monkeypatch):
+    mixed = shutil.copytree(folder / "backgrounds", tmp_path / "all")
+    photos = shutil.copytree(folder / "photos", mixed / "with-it")
+    shutil.copy(photos / "5.jpg", mixed / "a copy.jpg")
+    seen = []
+    monkeypatch.setattr(PixelForeground, "fit_background", lambda self, given: seen.append(np.stack(given)))
+    monkeypatch.setattr(PixelForeground, "fit", lambda self, *_: self)
+    for given in (photos, sorted(photos.iterdir())):
+        ForegroundSegmenter("paper").fit(given, mixed)
+    assert [(len(given), given.max() < 150) for given in seen] == [(24, True)] * 2
+    with pytest.raises(InputError, match="Every background"):
+        ForegroundSegmenter("paper").fit(photos, photos)

@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wrbmlib.files.names import Finder, find_pictures, mask_names, stem
+from wrbmlib.files.names import Finder, find_photos, mask_names, stem
 
 
 def test_stray_files_and_our_own_output_are_not_photos(tmp_path):
@@ -24,8 +24,8 @@ def test_stray_files_and_our_own_output_are_not_photos(tmp_path):
     record = {"model": "", "protocol": "", "photos": {"a.jpg": {"hashes": {"masks/a.png": ""}}}}
     (tmp_path / "out/wrbm.json").write_text(json.dumps(record))
     (tmp_path / "été/loop").symlink_to(tmp_path)
-    assert find_pictures(tmp_path) == ["a.JPG", "masks/c.png", "été/b.png"]
-    assert find_pictures(tmp_path, without=[tmp_path / "masks"]) == ["a.JPG", "été/b.png"]
+    assert find_photos(tmp_path) == ["a.JPG", "masks/c.png", "été/b.png"]
+    assert find_photos(tmp_path, without=[tmp_path / "masks"]) == ["a.JPG", "été/b.png"]
 
 
 @given(st.sets(st.sampled_from(["a.jpg", "a.png", "a.jpg.png", "b.jpg", "d/a.jpg", "a.b.jpg", "c.JPG"])))

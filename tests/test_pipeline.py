@@ -31,6 +31,7 @@ PLUMBING = {
     "record",
     "results",
     "page",
+    "kernels",
 }
 
 

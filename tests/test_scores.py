@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from sklearn.metrics import accuracy_score, jaccard_score, recall_score
 
 from wrbmlib import InputError
 from wrbmlib.evaluation import evaluate
-from wrbmlib.files.masks import write_classes, write_mask
+from wrbmlib.files.classes import write_classes
+from wrbmlib.files.masks import write_mask
 from wrbmlib.scores import blind_baselines, confusion, summarise
 
 
@@ -53,9 +55,34 @@ def test_foreground_iou_is_a_mean_over_photos(tmp_path):
 
 
 def test_black_and_white_true_masks_do_not_pass_for_unlabelled_ones(tmp_path):
-    classes = ["background", "foreground"]
-    with pytest.raises(InputError, match="only 0 and 255"):
-        evaluate(*folders(tmp_path, classes, {"a": [0, 0]}, classes, {"a": [0, 255]}))
+    classes = ["background", "cat", "dog"]
+    out, true = folders(tmp_path, classes, {"a": [0, 2]}, classes, {"a": [0, 255]})
+    with pytest.raises(InputError, match="only 0 and 255.*list only the background and that class"):
+        evaluate(out, true)
+    write_classes(true, ["background", "dog"])
+    assert evaluate(out, true).per_class.IoU.to_dict() == {"background": 100, "dog": 100}
+
+
+@pytest.mark.parametrize(
+    ("names", "truth"),
+    [
+        (["_background_", "cat"], [0, 1, 1]),
+        (["cat", "background"], [1, 0, 0]),
+        (["no", "yes"], [0, 255, 255]),
+        ([], [0, 255, 255]),
+    ],
+)
+def test_a_foreground_model_is_scored_against_any_two_classes(tmp_path, names, truth):
+    out, true = folders(
+        tmp_path, ["background", "foreground"], {"a": [0, 0, 1]}, names or ["x"], {"a": truth}
+    )
+    Image.fromarray(np.uint8([truth])).save(true / "a.png")
+    if not names:
+        (true / "classes.txt").unlink()
+    assert evaluate(out, true).foreground_iou == 50
+    write_classes(true, ["background", "cat", "dog"])
+    with pytest.raises(InputError, match="no name in common"):
+        evaluate(out, true)
 
 
 def test_masks_that_cannot_be_scored_are_listed_together(tmp_path):

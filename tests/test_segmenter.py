@@ -221,7 +221,7 @@ def test_a_damaged_or_newer_model_gets_a_clear_error(quick, few, tmp_path, capsy
     quick.save(path := tmp_path / "m.safetensors")
     data = path.read_bytes()
     spoilt = {"cut": data[:-9], "flipped": data[:-99] + bytes([data[-99] ^ 1]) + data[-98:], "text": b"hello"}
-    path.write_bytes(spoilt.get(fault, data.replace(b'\\"version\\": 1', b'\\"version\\": 9')))
+    path.write_bytes(spoilt.get(fault, data.replace(b'\\"version\\": 2', b'\\"version\\": 9')))
     if fault == "foreign":
         save_file({"x": np.zeros(1)}, path)
     assert wrbm("segment", path, few, "--out", tmp_path / "out") == 1

@@ -2,12 +2,14 @@
 
 import os
 import signal
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -105,3 +107,20 @@ def test_features_can_be_extracted_on_the_cluster(bench, scheduler):
     mapper = Cluster(scheduler.scheduler_address).map
     prepared = PaperPreset.from_settings(SETTINGS).prepare(scenes(24, 4, height=48).train.photos, mapper)
     assert np.array_equal(prepared.visible, bench.prepared.visible)
+
+
+def test_the_scheduler_needs_no_wrbmlib(tmp_path):
+    code = (
+        "import sys; sys.modules['wrbmlib'] = None; from distributed.cli import dask_scheduler as d; d.main()"
+    )
+    address = ["--scheduler-file", tmp_path / "address.json"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", *address]
+    commands = [["-c", code, "--port", "0"], ["-m", "distributed.cli.dask_worker", "--no-nanny"]]
+    processes = [subprocess.Popen([sys.executable, *command, *local]) for command in commands]
+    try:
+        with Client(scheduler_file=address[1], timeout=60) as client:
+            cluster = Cluster(client.scheduler.address)
+        assert list(cluster.map(Noise._asdict, POINTS)) == [point._asdict() for point in POINTS]
+    finally:
+        for process in processes:
+            process.kill()

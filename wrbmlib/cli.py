@@ -1,6 +1,7 @@
 """The ``wrbm`` command. Models are imported only once a command needs them, so ``--help`` answers at once."""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -34,14 +35,16 @@ def _shared(args: argparse.Namespace) -> dict[str, Any]:
 
 def _train(args: argparse.Namespace) -> None:
     _check_output(args.out)
-    from wrbmlib.files.tags import write_table
+    from wrbmlib.files.tables import write_table
     from wrbmlib.segmenter import Segmenter
 
-    model = Segmenter(background=not args.no_background, **_shared(args)).fit(args.photos, args.tags)
-    model.save(args.out)
+    model = Segmenter(background=not args.no_background, tag_separator=args.tag_separator, **_shared(args))
+    model.fit(args.photos, args.tags).save(args.out)
+    report, usual = model.tag_report_, args.out.with_suffix(".tag-report.csv")
+    path = write_table(usual, report.head(_SPREADSHEET_ROWS))
     print(f"Saved {args.out}, with {len(model.classes_)} classes: {', '.join(model.classes_)}")
-    report, path = model.tag_report_, args.out.with_suffix(".tag-report.csv")
-    write_table(path, report.head(_SPREADSHEET_ROWS))
+    if path != usual:
+        print(f"{usual} is of an earlier model. It may hold your edits, so it is kept.")
     likely = report[report.probability > 0.5]
     print(f"{len(likely)} tags look wrong or missing. All are ranked in {path}")
     if len(likely):
@@ -75,7 +78,9 @@ def _segment(args: argparse.Namespace) -> None:
     if args.backgrounds:
         if kind == "tag":
             raise InputError(f"--backgrounds is for foreground models, and {args.model} was trained on tags.")
-        model.set_background(args.backgrounds)
+        model.set_background(args.backgrounds, without=args.photos)
+    if args.tag_separator and kind == "tag":
+        model.set_params(tag_separator=args.tag_separator)
     model.segment(args.photos, args.out, args.tags, args.cutouts)
 
 
@@ -99,7 +104,9 @@ def _parser() -> argparse.ArgumentParser:
 
     train = command("train", _train, "learn to label every pixel from photos and their tags")
     train("photos", type=Path, metavar="PHOTOS", help="a folder of photos")
-    train("--tags", type=Path, required=True, metavar="CSV", help="a file with the columns image and tags")
+    train(
+        "--tags", type=Path, metavar="FILE", help="CSV or JSON (default: a file in PHOTOS, or its subfolders)"
+    )
     train("--no-background", action="store_true", help="the tags cover everything in each photo")
 
     fore = command("train-foreground", _train_foreground, "learn to cut out one kind of object")
@@ -115,7 +122,7 @@ def _parser() -> argparse.ArgumentParser:
     segment("model", type=Path, metavar="MODEL", help="a file from train or train-foreground")
     segment("photos", type=Path, metavar="PHOTOS", help="a folder of photos, or one photo")
     segment("--out", type=Path, required=True, metavar="DIR", help="for masks/, classes.txt and index.html")
-    segment("--tags", type=Path, metavar="CSV", help="label each photo only with its own tags")
+    segment("--tags", type=Path, metavar="FILE", help="label each photo only with its own tags")
     segment("--cutouts", action="store_true", help="also write the photos with a transparent background")
     segment("--backgrounds", type=Path, metavar="DIR", help=f"replace a foreground model's: {backgrounds}")
 
@@ -123,13 +130,15 @@ def _parser() -> argparse.ArgumentParser:
         add("--out", type=Path, required=True, metavar="MODEL", help="the .safetensors file to write")
         add("--preset", choices=["default", "paper"], default="default", help="paper needs no download")
         add("--seed", type=int, default=0, help="the same seed gives the same model (default: 0)")
+    for add in (train, segment):
+        add("--tag-separator", metavar="TEXT", help='what stands between tags in a cell, such as " "')
     for add in (train, fore, segment):
         add("--backbone", metavar="DIR", help="a folder, or a hub name, to take DINOv2 from")
         add("--device", help="cpu, cuda, cuda:1, ... (default: a CUDA GPU if there is one)")
 
     score = command("evaluate", _evaluate, "score masks against true ones")
     score("dir", type=Path, metavar="DIR", help="a folder that segment wrote")
-    score("true_masks", type=Path, metavar="TRUE_MASKS", help="index PNGs and their classes.txt")
+    score("true_masks", type=Path, metavar="TRUE_MASKS", help="masks and their class list")
     score("--json", action="store_true", help="print the scores as JSON")
     return parser
 
@@ -137,6 +146,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Tags may be in a script that the terminal lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("wrbmlib").setLevel(logging.INFO)
     try:

@@ -1,12 +1,14 @@
 """Independent tasks on Dask: local processes by default, or a cluster by its scheduler's address."""
 
 import logging
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle
 import dask
 from distributed import Client, WorkerPlugin, as_completed, get_worker
 from pydantic import NonNegativeInt
@@ -29,6 +31,13 @@ def _on_one_thread(work: Callable[[Any], Any], item: Any) -> Any:
 
 def _task(plugin: str, index: int, item: Any) -> tuple[int, Any]:
     return index, _on_one_thread(get_worker().plugins[plugin].work, item)  # type: ignore[attr-defined]
+
+
+class _Sealed(tuple[str, int, Any]):
+    """Runs ``_task`` when it is unpickled. The scheduler passes on only bytes, so it needs no wrbmlib."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _task, tuple(self)
 
 
 @settings
@@ -70,7 +79,8 @@ class Cluster(Settings):
             client.register_plugin(_Shared(work), name=name)
             try:
                 # Items are read and sent only a little ahead of the workers.
-                futures = (client.submit(_task, name, *pair, pure=False) for pair in enumerate(items))
+                sealed = (cloudpickle.dumps(_Sealed((name, *pair))) for pair in enumerate(items))
+                futures = (client.submit(pickle.loads, task, pure=False) for task in sealed)
                 ahead = 4 * max(2, sum(client.nthreads().values()))
                 running = as_completed(list(islice(futures, ahead)), loop=client.loop)
                 for future in running:

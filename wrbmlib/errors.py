@@ -1,4 +1,8 @@
-"""Errors whose message is written for the user. The command line prints them without a traceback."""
+"""Errors and notices that are written for the user. The command line prints them without a traceback."""
+
+import logging
+
+log = logging.getLogger("wrbmlib")
 
 
 class InputError(ValueError):

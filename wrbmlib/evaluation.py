@@ -1,5 +1,6 @@
 """Scoring a folder of masks against true ones."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,10 +9,13 @@ import pandas as pd
 from tqdm import tqdm
 
 from wrbmlib.errors import InputError, refuse
-from wrbmlib.files.masks import BACKGROUND, UNLABELLED, find_masks, read_classes, read_mask
-from wrbmlib.files.names import find_pictures
-from wrbmlib.files.record import read_record
+from wrbmlib.files.classes import BACKGROUND, CLASS_FILES, UNLABELLED, read_classes
+from wrbmlib.files.masks import MaskFolder, read_mask
+from wrbmlib.files.names import find_photos
+from wrbmlib.files.record import READY, read_record
 from wrbmlib.scores import confusion, foreground_iou, per_class, summarise
+
+_ONE_OBJECT = [BACKGROUND, "foreground"]
 
 
 class Evaluation(NamedTuple):
@@ -37,46 +41,63 @@ class Evaluation(NamedTuple):
         return "\n\n".join(lines)
 
 
-def _indices(path: Path, lookup: np.ndarray) -> np.ndarray:
-    """A mask in the shared numbering of classes."""
-    raw = read_mask(path)
-    mask = lookup[raw]
-    if mask.min() < 0:
-        raise InputError(f"{path}: holds the index {raw[mask < 0][0]}, which its classes.txt does not name")
-    return mask.astype(np.uint8)
-
-
-def _lookup(own: list[str], shared: list[str], unlabelled: int) -> np.ndarray:
-    lookup = np.full(256, -1, np.int16)
-    lookup[: len(own)] = [shared.index(name) if name in shared else len(shared) for name in own]
+def _lookup(own: Mapping[int, str], shared: list[str], unlabelled: int) -> np.ndarray:
+    """From a mask's values to the shared numbering, in which every other name has one last index."""
+    lookup = np.full(256, len(shared), np.uint8)
+    lookup[[value for value in own if own[value] in shared]] = [
+        shared.index(n) for n in own.values() if n in shared
+    ]
     lookup[UNLABELLED] = unlabelled
     return lookup
 
 
-def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
-    """Compare what ``segment`` wrote with index PNGs of the same relative paths, matching classes by name."""
-    folder, true_masks = Path(folder), Path(true_masks)
-    guessed_classes, true_classes = read_classes(folder), read_classes(true_masks)
-    classes = list(dict.fromkeys(true_classes))
-    if not set(classes) & set(guessed_classes):
-        raise InputError(f"The classes.txt of {folder} and of {true_masks} have no name in common.")
+def _predictions(folder: Path) -> tuple[dict[str, Path], str]:
+    """Each photo's mask, and the protocol."""
+    if read_record(folder / READY):
+        raise InputError(f"A run is writing to {folder}, or was cut short; run segment again to finish it.")
     record = read_record(folder)
-    files = {name: entry["files"]["masks"] for name, entry in record.get("photos", {}).items()}
-    files = files or {name: f"masks/{name}" for name in find_pictures(folder / "masks")}
-    # The true masks may be laid out as ours are.
-    nested = (true_masks / "masks").is_dir() and not any(name.startswith("masks/") for name in files)
-    truths, problems = find_masks(true_masks / "masks" if nested else true_masks, list(files))
-    # Every guess that is no true class shares one last index.
+    files = {name: folder / entry["files"]["masks"] for name, entry in record.get("photos", {}).items()}
+    files = files or {name: folder / "masks" / name for name in find_photos(folder / "masks")}
+    return files, record.get("protocol", "protocol not recorded")
+
+
+def _truth(truths: MaskFolder, guessed: list[str]) -> tuple[dict[int, str], Callable[[Path], np.ndarray]]:
+    """The true classes by value, and their reader. A foreground model's object may have any name."""
+    names = truths.classes.names if truths.classes else {}
+    if guessed == _ONE_OBJECT and len(set(names.values())) <= 2:
+        return dict(enumerate(_ONE_OBJECT)), truths.objects
+    if not names:
+        raise InputError(
+            f"The true masks have no class list ({', '.join(CLASS_FILES)}). Add a classes.txt whose line k, "
+            "from 0, names index k."
+        )
+    if not (set(names.values()) & set(guessed)) - {BACKGROUND}:
+        raise InputError(
+            f"The predicted classes ({', '.join(guessed)}) and the true ones ({', '.join(names.values())}) "
+            "have no name in common, beside any background."
+        )
+    if len(names) == 2 and truths.black_and_white:
+        return dict(enumerate(sorted(names.values(), key=lambda name: name != BACKGROUND))), truths.objects
+    return names, truths.values
+
+
+def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
+    """Compare what ``segment`` wrote with masks of the same relative paths, matching classes by name."""
+    files, protocol = _predictions(Path(folder))
+    if not (predicted := read_classes(Path(folder))):
+        raise InputError(f"{folder} has no classes.txt; is it a folder that segment wrote?")
+    truths, guessed = MaskFolder(Path(true_masks), list(files)), list(predicted.names.values())
+    true_names, read_truth = _truth(truths, guessed)
+    classes, problems = list(dict.fromkeys(true_names.values())), truths.problems
     to_guess, to_truth = (
-        _lookup(guessed_classes, classes, len(classes)),
-        _lookup(true_classes, classes, UNLABELLED),
+        _lookup(predicted.names, classes, len(classes)),
+        _lookup(true_names, classes, UNLABELLED),
     )
-    is_foreground = guessed_classes == [BACKGROUND, "foreground"] and "foreground" in classes
     counts, overlaps = np.zeros((len(classes) + 1,) * 2, np.int64), []
     saw_unlabelled = False
-    for name, path in tqdm(truths.items(), "Scoring", leave=False, delay=1):
+    for name, path in tqdm(truths.files.items(), "Scoring", leave=False, delay=1):
         try:
-            truth, guess = _indices(path, to_truth), _indices(folder / files[name], to_guess)
+            truth, guess = to_truth[read_truth(path)], to_guess[read_mask(files[name])]
             if truth.shape != guess.shape:
                 raise InputError(
                     f"{path}: its (height, width) is {truth.shape}, but {name} has {guess.shape}"
@@ -86,23 +107,25 @@ def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
             continue
         saw_unlabelled |= bool(truth.max() == UNLABELLED)
         counts += confusion([truth], [guess], len(counts))
-        if is_foreground:
+        if guessed == _ONE_OBJECT:
             index = classes.index("foreground")
             overlaps.append(foreground_iou(truth == index, (guess == index) & (truth != UNLABELLED)))
     refuse("True masks that cannot be scored", problems)
-    if len(true_classes) > 1 and saw_unlabelled and not counts[1:].any():
+    if len(classes) > 1 and saw_unlabelled and not counts[1:].any():
         raise InputError(
-            f"The masks in {true_masks} hold only 0 and 255, and 255 means unlabelled. "
-            f"If it marks {true_classes[1]!r}, save those pixels as 1."
+            f"The masks in {true_masks} hold only 0 and 255, and 255 means unlabelled. If it marks "
+            "one class, list only the background and that class."
         )
+    if classes == _ONE_OBJECT and not counts[0].any():
+        raise InputError(f"The masks in {true_masks} show no background; make it black (0).")
     blind = np.zeros_like(counts)
     blind[:, counts.sum(1).argmax()] = counts.sum(1)
     return Evaluation(
         pd.DataFrame({"masks": summarise(counts), "largest class everywhere": summarise(blind)}).T,
         per_class(counts, [*classes, "other"]),
         float(np.mean(overlaps)) if overlaps else None,
-        record.get("protocol", "protocol not recorded"),
-        len(truths),
-        len(files) - len(truths),
-        [name for name in guessed_classes if name not in classes],
+        protocol,
+        len(truths.files),
+        len(files) - len(truths.files),
+        [name for name in guessed if name not in classes],
     )

@@ -9,25 +9,40 @@ from pydantic import Field
 from sklearn.utils.validation import check_is_fitted
 
 from wrbmlib.base import State, settings
-from wrbmlib.errors import InputError, refuse
-from wrbmlib.files.masks import BACKGROUND, find_masks, read_foreground
+from wrbmlib.errors import InputError, log, refuse
+from wrbmlib.files.classes import BACKGROUND
+from wrbmlib.files.masks import MaskFolder, object_pixels, read_foreground
 from wrbmlib.files.modelfile import read_model, write_model
 from wrbmlib.files.photos import as_photo, unreadable
-from wrbmlib.files.sources import Lazy, gather, is_one_photo
+from wrbmlib.files.sources import Lazy, content, gather, is_one_photo
+from wrbmlib.models.supervision import misfits
 from wrbmlib.photomodel import PhotoModel
 from wrbmlib.presets.layers import FeatureForeground
 from wrbmlib.presets.pixels import PixelForeground
 
+_UNUSABLE = "Photos or masks that cannot be used"
+
 
 class _Masks(Mapping[int, np.ndarray]):
-    """Boolean masks by photo index. Files are read when asked for."""
+    """Boolean masks by photo index, from a folder, a mapping or a sequence. Files are read when asked for."""
 
-    def __init__(self, sources: Mapping[int, Any]) -> None:
-        self.sources = sources
+    def __init__(self, masks: Any, photos: list[str]) -> None:
+        self.folder = MaskFolder(Path(masks), photos) if isinstance(masks, str | Path) else None
+        if self.folder:
+            masks = list(map(self.folder.files.get, photos))
+        pairs = masks.items() if isinstance(masks, Mapping) else enumerate(() if masks is None else masks)
+        self.sources = {index: mask for index, mask in pairs if mask is not None}
 
     def __getitem__(self, index: int) -> np.ndarray:
         source = self.sources[index]
-        return read_foreground(Path(source)) if isinstance(source, str | Path) else np.asarray(source) != 0
+        if self.folder:
+            return self.folder.objects(source) == 1
+        if isinstance(source, str | Path):
+            return read_foreground(Path(source))
+        try:
+            return object_pixels(np.asarray(source))
+        except InputError as error:
+            raise InputError(f"{self.name(index)}: {error}") from None
 
     def __iter__(self) -> Any:
         return iter(self.sources)
@@ -35,26 +50,9 @@ class _Masks(Mapping[int, np.ndarray]):
     def __len__(self) -> int:
         return len(self.sources)
 
-
-def _given_masks(masks: Any, names: list[str], sources: Sequence[Any]) -> tuple[_Masks, list[str]]:
-    """The masks, and a line for each that has no photo or not its photo's size."""
-    problems: list[str] = []
-    if isinstance(masks, str | Path):
-        files, problems = find_masks(Path(masks), names)
-        masks = {index: files[name] for index, name in enumerate(names) if name in files}
-    elif not isinstance(masks, Mapping):
-        masks = {index: mask for index, mask in enumerate(() if masks is None else masks) if mask is not None}
-    given = _Masks(masks)
-    for index, source in masks.items():
-        name = source if isinstance(source, str | Path) else f"mask {index!r}"
-        try:
-            if index not in range(len(names)):
-                raise InputError(f"{name}: no such photo")
-            if (found := given[index].shape) != (wanted := as_photo(sources[index]).shape[:2]):
-                raise InputError(f"{name}: its (height, width) is {found}, but {names[index]} has {wanted}")
-        except InputError as error:
-            problems.append(str(error))
-    return given, problems
+    def name(self, index: int) -> str:
+        source = self.sources[index]
+        return str(source) if isinstance(source, str | Path) else f"mask {index!r}"
 
 
 @settings
@@ -87,18 +85,37 @@ class ForegroundSegmenter(PhotoModel):
             raise InputError(
                 "Training needs at least 2 photos of the object, and does well with a few hundred."
             )
-        given, problems = _given_masks(masks, names, sources)
-        self._give_background(preset, backgrounds, problems + unreadable(sources))
+        given = _Masks(masks, names)
+        problems = given.folder.problems if given.folder else []
+        problems += misfits(Lazy(as_photo, sources), given, given.name) + unreadable(sources)
+        refuse(_UNUSABLE, list(dict.fromkeys(problems)))
+        for index in given:
+            if np.concatenate([(mask := given[index])[[0, -1]].ravel(), mask[:, [0, -1]].ravel()]).all():
+                log.warning(
+                    "%s marks its photo's whole border as object. The object must be white.",
+                    given.name(index),
+                )
+        self._give_background(preset, backgrounds, [photos, masks], sources)
         return self._adopt(preset.fit(Lazy(as_photo, sources), given or None), [BACKGROUND, "foreground"])
 
-    def _give_background(self, preset: Any, backgrounds: Any, problems: list[str]) -> None:
-        saved = isinstance(backgrounds, str | Path) and Path(backgrounds).suffix == ".safetensors"
-        sources = [] if saved else gather(backgrounds)[1]
-        refuse("Photos or masks that cannot be used", list(dict.fromkeys(problems + unreadable(sources))))
-        if saved:
+    def _give_background(
+        self, preset: Any, backgrounds: Any, without: list[Any], objects: Sequence[Any]
+    ) -> None:
+        """No photo of the object is a background, though it lies among them or has a copy there."""
+        if isinstance(backgrounds, str | Path) and Path(backgrounds).suffix == ".safetensors":
             preset.set_background(self._read_background(Path(backgrounds)))
-        else:
-            preset.fit_background(Lazy(as_photo, sources))
+            return
+        sources = gather(backgrounds, without)[1]
+        refuse(_UNUSABLE, unreadable(sources))
+        known = set(map(content, objects))
+        rows = [row for row, source in enumerate(sources) if not known or content(source) not in known]
+        if not rows:
+            raise InputError("Every background is also a photo of the object; give photos without it.")
+        if len(rows) < len(sources):
+            log.warning(
+                "Left out %d backgrounds that are also photos of the object.", len(sources) - len(rows)
+            )
+        preset.fit_background(Lazy(as_photo, Lazy(sources.__getitem__, rows)))
 
     def _read_background(self, path: Path) -> State:
         header, state = read_model(path, BACKGROUND)
@@ -113,10 +130,13 @@ class ForegroundSegmenter(PhotoModel):
         check_is_fitted(self, "preset_")
         write_model(Path(path), {"kind": BACKGROUND, "preset": self.preset}, self.preset_.get_background())
 
-    def set_background(self, backgrounds: Any) -> Self:
-        """Replace the background model, from photos or a saved one, without retraining the foreground."""
+    def set_background(self, backgrounds: Any, without: str | Path | None = None) -> Self:
+        """Replace the background model, from photos or a saved one, without retraining the foreground.
+
+        ``without`` names a subfolder of the backgrounds that holds photos of the object.
+        """
         check_is_fitted(self, "preset_")
-        self._give_background(self.preset_, backgrounds, [])
+        self._give_background(self.preset_, backgrounds, [without], [])
         return self
 
     def predict_proba(self, photos: Any, completed: bool = False) -> Any:
@@ -125,7 +145,7 @@ class ForegroundSegmenter(PhotoModel):
         maps = [self.preset_.predict_proba(as_photo(source))[completed] for source in gather(photos)[1]]
         return maps[0] if is_one_photo(photos) else maps
 
-    def _allowed(self, names: list[str], tags: Any) -> tuple[Sequence[None], list[str]]:
+    def _allowed(self, names: list[str], tags: Any, folder: Path | None) -> tuple[Sequence[None], list[str]]:
         if tags is not None:
             raise InputError("A foreground model has no tags to choose among; leave the tags out.")
         return [None] * len(names), []

@@ -1,6 +1,5 @@
 """What ``Segmenter`` and ``ForegroundSegmenter`` share: presets, model files and output folders."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,15 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from wrbmlib.base import Seed, Settings, State, pick_device, settings
-from wrbmlib.errors import InputError, refuse
+from wrbmlib.errors import InputError, log, refuse
 from wrbmlib.files.cache import fingerprint
-from wrbmlib.files.masks import BACKGROUND
+from wrbmlib.files.classes import BACKGROUND
 from wrbmlib.files.modelfile import checksum, read_model, write_model
 from wrbmlib.files.photos import as_photo, unreadable
 from wrbmlib.files.results import write_results
-from wrbmlib.files.sources import gather, is_one_photo
+from wrbmlib.files.sources import folder_of, gather, is_one_photo
 
-log = logging.getLogger("wrbmlib")
 UNREADABLE = "Missing or unreadable photos"
 
 
@@ -99,10 +97,15 @@ class PhotoModel(Settings, ABC):
         header, state = read_model(Path(path), cls.KIND)
         model = cls.from_settings(header["settings"]).set_params(backbone=backbone, device=device)
         preset = cls.PRESETS[model.preset].from_settings(header["preset"])
+        for key, network in preset.get_params().items():
+            if key.endswith("backbone") and backbone not in (None, network.name):
+                network.revision = None  # A commit belongs to one hub name.
         return model._adopt(configure(preset, **model._local()).set_state(state), header["classes"])
 
     @abstractmethod
-    def _allowed(self, names: list[str], tags: Any) -> tuple[Sequence[np.ndarray | None], list[str]]:
+    def _allowed(
+        self, names: list[str], tags: Any, folder: Path | None
+    ) -> tuple[Sequence[np.ndarray | None], list[str]]:
         """The classes that each photo may get (``None`` for all), and listed photos that are missing."""
 
     @abstractmethod
@@ -120,7 +123,9 @@ class PhotoModel(Settings, ABC):
         check_is_fitted(self, "preset_")
         names, sources = gather(photos)
         allowed, missing = self._allowed(
-            names, [tags] if is_one_photo(photos) and isinstance(tags, list | set | tuple) else tags
+            names,
+            [tags] if is_one_photo(photos) and isinstance(tags, list | set | tuple) else tags,
+            folder_of(photos),
         )
         refuse(UNREADABLE, missing + unreadable(sources))
 

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.ndimage import distance_transform_edt
 
-from wrbmlib.files.masks import BACKGROUND, UNLABELLED, palette
+from wrbmlib.files.classes import BACKGROUND, UNLABELLED
+from wrbmlib.files.masks import palette
 
 
 class _Shown(Figure):

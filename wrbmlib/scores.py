@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wrbmlib.errors import InputError
-from wrbmlib.files.masks import UNLABELLED
+from wrbmlib.files.classes import UNLABELLED
 
 NAMES = ["class accuracy", "pixel accuracy", "mean IoU"]
 

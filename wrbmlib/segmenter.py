@@ -1,6 +1,6 @@
 """From photos and their tags to a model that labels every pixel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,41 +9,17 @@ import pandas as pd
 from scipy.special import expit
 
 from wrbmlib.base import settings
-from wrbmlib.errors import InputError, refuse
-from wrbmlib.files.masks import BACKGROUND, UNLABELLED
+from wrbmlib.errors import InputError, log, refuse
+from wrbmlib.files.cells import near_twins
+from wrbmlib.files.classes import BACKGROUND, UNLABELLED
 from wrbmlib.files.photos import as_photo, unreadable
-from wrbmlib.files.sources import Lazy, gather
-from wrbmlib.files.tags import match_tags, read_tags, split_tags
-from wrbmlib.photomodel import UNREADABLE, PhotoModel, log
+from wrbmlib.files.sources import Lazy, folder_of, gather
+from wrbmlib.files.tags import read_tags
+from wrbmlib.photomodel import UNREADABLE, PhotoModel
 from wrbmlib.presets.default import DefaultPreset
 from wrbmlib.presets.paper import PaperPreset
 from wrbmlib.presets.preset import Mapper
 from wrbmlib.threads import thread_map
-
-
-def _own_tags(names: list[str], tags: Any) -> tuple[list[set[str] | None], list[str]]:
-    """Each photo's tags (``None`` if unlisted), and a line for each listed photo that is missing."""
-    if isinstance(tags, pd.DataFrame) and {"image", "tags"} <= set(tags):
-        tags = tags.set_index("image")["tags"]
-    if isinstance(tags, pd.DataFrame) or not (isinstance(tags, Path) or np.iterable(tags)):
-        raise InputError("Tags are a CSV file, a table with 'image' and 'tags', a mapping or a sequence.")
-    if isinstance(tags, str | Path):
-        found, missing = read_tags(Path(tags), names)
-    elif isinstance(tags, Mapping) or (isinstance(tags, pd.Series) and tags.index.inferred_type == "string"):
-        found, missing = match_tags([("tags", str(name), _cell(own)) for name, own in tags.items()], names)
-    else:
-        listed: list[set[str] | None] = [split_tags(_cell(own)) for own in tags]
-        if len(listed) != len(names):
-            raise InputError(f"There are {len(names)} photos, but tags for {len(listed)}.")
-        return listed, []
-    return [found.get(name) for name in names], missing
-
-
-def _cell(own: Any) -> str:
-    words = [own] if isinstance(own, str) else [] if pd.isna(own) is True else own
-    if not np.iterable(words) or not all(isinstance(word, str) for word in words):
-        raise InputError(f"A photo's tags are names, such as ['sky', 'sea'] or 'sky;sea', not {own!r}.")
-    return ";".join(words)
 
 
 @settings
@@ -51,22 +27,25 @@ class Segmenter(PhotoModel):
     """Labels every pixel, after learning from tags alone. ``PhotoModel`` describes the other settings.
 
     background: whether photos show things that no tag names. Those get the class ``background``.
+    tag_separator: what stands between tags in a cell, beside ``;``. By default also ``,`` and ``|``.
 
-    Tags may be a CSV file, a mapping from photo names, or a sequence with an entry for each photo.
+    Tags may be a file, a pandas table, a mapping from photo names, or a sequence with an entry for each
+    photo. Without them, they come from a file among the photos, or from one subfolder for each class.
     After ``fit``, ``classes_`` names the indices in masks, and ``tag_report_`` ranks every pair of
     a training photo and a tag by the probability that the tag is wrong or missing.
     """
 
     background: bool = True
+    tag_separator: str | None = None
 
     KIND: ClassVar[str] = "tag"
     PRESETS: ClassVar[dict[str, Any]] = {"default": DefaultPreset, "paper": PaperPreset}
 
-    def fit(self, photos: Any, tags: Any, mapper: Mapper = thread_map) -> Self:
+    def fit(self, photos: Any, tags: Any = None, mapper: Mapper = thread_map) -> Self:
         """Learn from tagged photos. ``mapper`` can spread the feature extraction over a cluster."""
         preset = self._new_preset()
         names, sources = gather(photos)
-        listed, missing = _own_tags(names, tags)
+        listed, missing = read_tags(tags, names, folder_of(photos), self.tag_separator)
         used = {i: own for i, own in enumerate(listed) if own or (own is not None and self.background)}
         sources = Lazy(sources.__getitem__, list(used))
         refuse(UNREADABLE, missing + unreadable(sources))
@@ -81,6 +60,10 @@ class Segmenter(PhotoModel):
                 f"Training needs at least 2 photos and 2 to {UNLABELLED} classes, counting any background. "
                 f"There are {len(used)} photos and {len(classes)} classes."
             )
+        for twins in near_twins(classes):
+            log.warning(
+                "The tags %r and %r are learnt as two classes. If they are one, mend them first.", *twins
+            )
         table = np.array([[name in own or name in first for name in classes] for own in used.values()])
         prepared = preset.prepare(Lazy(as_photo, sources), mapper)
         given = table[:, len(first) :]
@@ -89,10 +72,12 @@ class Segmenter(PhotoModel):
         self.tag_report_ = _rank(audit.log_odds, given, [names[i] for i in used], classes[len(first) :])
         return self._adopt(preset, classes)
 
-    def _allowed(self, names: list[str], tags: Any) -> tuple[Sequence[np.ndarray | None], list[str]]:
+    def _allowed(
+        self, names: list[str], tags: Any, folder: Path | None
+    ) -> tuple[Sequence[np.ndarray | None], list[str]]:
         if tags is None:
             return [None] * len(names), []
-        listed, missing = _own_tags(names, tags)
+        listed, missing = read_tags(tags, names, folder, self.tag_separator, self.classes_)
         refuse(
             "Tags that the model does not know",
             sorted(set().union(*filter(None, listed)) - set(self.classes_)),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from itertools import islice
 from typing import Any
 
 import torch
@@ -15,9 +14,8 @@ _MOST_THREADS = 16  # Each holds up to two decoded photos.
 
 def thread_map(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """Like ``map``, on as many threads as torch would use. Items are read only a little ahead."""
-    count, waiting = min(torch.get_num_threads(), _MOST_THREADS), iter(items)
+    count = min(torch.get_num_threads(), _MOST_THREADS)
     with one_thread():
-        yield from map(work, islice(waiting, 1))  # Alone, since it may load the backbone.
         threads = Parallel(count, backend="threading", return_as="generator", pre_dispatch="n_jobs")
         # A result left where its thread made it would pin several times its size of freed memory.
-        yield from map(deepcopy, threads(map(delayed(work), waiting)))
+        yield from map(deepcopy, threads(map(delayed(work), items)))

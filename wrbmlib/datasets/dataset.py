@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from wrbmlib.files.masks import BACKGROUND
+from wrbmlib.files.classes import BACKGROUND
 from wrbmlib.files.sources import Lazy
 
 

@@ -114,7 +114,7 @@ def _unpack(source: Source, archive: Path, target: Path) -> None:
             elif archive.suffix == ".zip":
                 shutil.unpack_archive(archive, scratch)
             else:
-                shutil.unpack_archive(archive, scratch, filter="data")
+                _untar(archive, scratch)
         except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise _advice(source, archive, f"{archive} is broken or unsafe: {error}") from None
         proof = next(scratch.rglob(source.proof), None)
@@ -126,6 +126,18 @@ def _unpack(source: Source, archive: Path, target: Path) -> None:
             top, target, dirs_exist_ok=True, copy_function=shutil.move, ignore=shutil.ignore_patterns(".*")
         )
         ready.rename(final)
+
+
+def _untar(archive: Path, folder: Path) -> None:
+    """Only plain files, and only inside the folder. ``filter="data"`` would need Python 3.11.4."""
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            path = (folder / member.name).resolve()
+            if not path.is_relative_to(folder.resolve()) or not (member.isfile() or member.isdir()):
+                raise tarfile.TarError(f"{member.name} is not a plain file inside it")
+            if content := tar.extractfile(member):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.read())
 
 
 def _advice(source: Source, path: Path, problem: str) -> InputError:

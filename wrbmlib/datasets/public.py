@@ -8,7 +8,7 @@ from scipy.io import loadmat
 
 from wrbmlib.datasets.dataset import Dataset, Split, class_areas
 from wrbmlib.datasets.download import SOURCES, provide
-from wrbmlib.files.cache import cached, fingerprint
+from wrbmlib.files.cache import cached, fingerprint, source_fingerprint
 from wrbmlib.files.masks import read_mask
 from wrbmlib.files.photos import read_photo
 from wrbmlib.files.sources import Lazy
@@ -32,8 +32,9 @@ def _dataset(
     read: Callable[[Path], np.ndarray],
     test: set[str],
 ) -> Dataset:
+    code = source_fingerprint(__name__, read.__module__, class_areas.__module__)
     key, truth = hash_files(photos + masks), Lazy(read, masks)
-    areas = cached("areas", key, lambda: {"areas": class_areas(truth, len(classes))})["areas"]
+    areas = cached(fingerprint(code, key), lambda: {"areas": class_areas(truth, len(classes))})["areas"]
     whole = Split(Lazy(read_photo, photos), truth, areas, classes[0] == VOC_CLASSES[0])
     return Dataset.cut(name, classes, whole, np.array([photo.stem in test for photo in photos]), key)
 

@@ -9,7 +9,8 @@ from PIL import Image
 
 from wrbmlib.datasets.dataset import Dataset, Split, class_areas
 from wrbmlib.files.cache import fingerprint
-from wrbmlib.files.masks import BACKGROUND, write_classes, write_mask
+from wrbmlib.files.classes import BACKGROUND, write_classes
+from wrbmlib.files.masks import write_mask
 
 # Colour, and the grain of the texture in pixels (down, across).
 _LOOKS = {

@@ -11,7 +11,7 @@ from wrbmlib.base import Fraction, settings
 from wrbmlib.datasets.dataset import Dataset
 from wrbmlib.experiments.foreground import ForegroundExperiment, seeded
 from wrbmlib.features.upsample import upsample_probability
-from wrbmlib.files.masks import UNLABELLED
+from wrbmlib.files.classes import UNLABELLED
 from wrbmlib.models.mixture import affinity
 from wrbmlib.models.patchwise import Grouped
 from wrbmlib.presets.layers import FeatureForeground

@@ -1,5 +1,6 @@
 """What the masked RBM's experiments share: seeds in parallel, checkpoints and saved models."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import field
@@ -18,7 +19,7 @@ from wrbmlib.datasets import public
 from wrbmlib.datasets.toys import grey, sample_photos
 from wrbmlib.experiments.scoring import Scoring
 from wrbmlib.files.atomic import replacing
-from wrbmlib.files.cache import cache_folder, fingerprint
+from wrbmlib.files.cache import fetch, fingerprint, keep, source_fingerprint
 from wrbmlib.models.masked import MaskedRBM
 
 T = TypeVar("T")
@@ -57,18 +58,20 @@ class Experiment(Scoring):
 
         Returns the first images' masks after each epoch, of shape (epochs + 1, images, height, width).
         """
-        key = fingerprint(model.to_settings(), images, backgrounds)
-        path = cache_folder() / "checkpoints" / f"{key}.safetensors"
-        resume = load_file(path) if path.exists() else None
+        code = source_fingerprint(
+            *(name for name in sorted(sys.modules) if name.startswith("wrbmlib.models."))
+        )
+        key = fingerprint(code, model.to_settings(), images, backgrounds)
+        resume = fetch(key) or None
         if resume is None:
             model.fit_background(backgrounds)
         history, saved = list(resume["history"][:-1]) if resume else [], time.monotonic()
         for training in model.epochs(images, resume=resume):
             history.append(training.shapes()[:N_FOLLOWED].copy())
             if time.monotonic() - saved >= self.checkpoint_seconds:
-                _save(training.state() | {"history": np.stack(history)}, path)
+                keep(key, training.state() | {"history": np.stack(history)})
                 saved = time.monotonic()
-        path.unlink(missing_ok=True)
+        keep(key, {})
         return np.stack(history)
 
 

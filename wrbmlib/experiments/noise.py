@@ -1,6 +1,5 @@
 """Sweeps over wrong and missing training tags. Test tags stay clean."""
 
-import json
 from dataclasses import field
 from functools import partial
 from itertools import product
@@ -17,8 +16,7 @@ from tqdm import tqdm
 from wrbmlib.base import Settings, settings
 from wrbmlib.cluster import Cluster
 from wrbmlib.experiments.bench import KNOWN, Bench
-from wrbmlib.files.atomic import replacing
-from wrbmlib.files.cache import cache_folder, fingerprint
+from wrbmlib.files.cache import fetch, fingerprint, keep
 from wrbmlib.scores import summarise
 
 Percent = Annotated[int, Field(ge=1, le=100)]
@@ -80,11 +78,10 @@ class Sweep(Settings):
         return [point._replace(repeat=repeat) for point in points for repeat in range(self.repeats)]
 
 
-def _run(bench: Bench, changes: dict[str, Any], protocol: str, noise: Noise) -> list[dict[str, Any]]:
+def _run(bench: Bench, changes: dict[str, Any], protocol: str, noise: Noise) -> dict[str, np.ndarray]:
     tags = noise.apply(bench.tags, bench.background)
     model = bench.score(bench.train(noise.repeat, changes, tags).label, [protocol])[protocol]
-    counts = {"model": model, RAREST: bench.baselines(tags)[RAREST][0][KNOWN]}
-    return [noise._asdict() | {"method": method} | summarise(cm) for method, cm in counts.items()]
+    return {"model": model, RAREST: bench.baselines(tags)[RAREST][0][KNOWN]}
 
 
 def _code() -> list[str]:
@@ -101,13 +98,17 @@ def run_sweep(
     key = fingerprint(
         _code(), bench.fingerprint, bench.tags, bench.variant(0, changes).to_settings(), protocol
     )
-    paths = {point: cache_folder() / "sweeps" / key / f"{'-'.join(map(str, point))}.json" for point in points}
-    to_do = [point for point, path in paths.items() if not path.exists()]
+    done = {point: fetch(fingerprint(key, point)) for point in points}
+    to_do = [point for point in points if done[point] is None]
     finished = cluster.completed(partial(_run, bench, changes, protocol), to_do)
-    for index, rows in tqdm(finished, "Runs", len(to_do), leave=False):
-        with replacing(paths[to_do[index]]) as scratch:
-            scratch.write_text(json.dumps(rows))
-    return pd.DataFrame([row for path in paths.values() for row in json.loads(path.read_text())])
+    for index, counts in tqdm(finished, "Runs", len(to_do), leave=False):
+        keep(fingerprint(key, to_do[index]), counts)
+        done[to_do[index]] = counts
+    return pd.DataFrame(
+        point._asdict() | {"method": method} | summarise(counts)
+        for point in points
+        for method, counts in sorted((done[point] or {}).items())
+    )
 
 
 @settings

@@ -1,7 +1,9 @@
 """Frozen DINOv2 features of a photo."""
 
 import logging
+import threading
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,17 +12,19 @@ import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 from pydantic import PositiveInt
+from safetensors import SafetensorError, deserialize
 from torch import Tensor
 
 from wrbmlib.base import Settings, State, pick_device, settings
 from wrbmlib.errors import InputError
-from wrbmlib.files.cache import cached, fingerprint
+from wrbmlib.files.cache import cached, fingerprint, source_fingerprint
 
 PATCH = 14
 NAME = "facebook/dinov2-with-registers-small"
 REVISION = "0d9846e56b43a21fa46d7f3f5070f0506a5795a9"
 _FILES = ("config.json", "model.safetensors")
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_LOADING = threading.Lock()  # Neither importing transformers nor loading with it is safe on several threads.
 
 
 class Patches(NamedTuple):
@@ -54,17 +58,15 @@ class Backbone(Settings):
         """The hub commit that ``revision`` stands for today; ``None`` for a folder."""
         return None if _is_folder(self.name) else self.folder().name
 
-    def identity(self) -> str:
-        """A hash of the network's weights, the same wherever they came from."""
-        return _identity(self.folder())
-
     def stamp(self) -> np.ndarray:
-        """``identity`` as an array that a model can keep."""
-        return np.frombuffer(bytes.fromhex(self.identity()), np.uint8)
+        """A hash of the network's weights that a model can keep. It is the same wherever they came from."""
+        return np.frombuffer(bytes.fromhex(fingerprint(sorted(_weights(self.folder()).values()))), np.uint8)
 
     def verify(self, stamp: np.ndarray) -> None:
         """Refuse to serve a model that was trained on another network's features."""
-        if not np.array_equal(stamp, self.stamp()):
+        if not np.array_equal(stamp, self.stamp()) and stamp.tobytes().hex() != _format_1_stamp(
+            self.folder()
+        ):
             raise InputError(f"The backbone {self.name!r} is not the one that this model was trained with.")
 
     def shrink(self, photo: np.ndarray) -> np.ndarray:
@@ -80,13 +82,14 @@ class Backbone(Settings):
     def describe(self, photo: np.ndarray, device: str | None = None) -> Patches:
         """The features of an RGB photo; they are cached on disk."""
         pixels = self.shrink(photo)
-        key = fingerprint(self.identity(), pixels)
-        return Patches(**cached("dinov2", key, lambda: self.run(pixels, device)))
+        key = fingerprint(_recipe(self.folder(), pick_device(device)), pixels)
+        return Patches(**cached(key, lambda: self.run(pixels, device)))
 
     @torch.inference_mode()
     def run(self, pixels: np.ndarray, device: str | None = None) -> State:
         """One pass of the network over a photo from ``shrink``, without the cache."""
-        network = _network(self.folder(), pick_device(device))
+        with _LOADING:
+            network = _network(self.folder(), pick_device(device))
         rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
         with torch.autocast("cpu", torch.bfloat16, enabled=_halved(network.device)):
             output = network(standardise(pixels).to(network.device), output_attentions=True)
@@ -130,8 +133,26 @@ def _locate(name: str, revision: str | None) -> Path:
 
 
 @cache
-def _identity(folder: Path) -> str:
+def _weights(folder: Path) -> dict[str, str]:
+    """A hash of each array, by its name."""
+    try:
+        arrays = deserialize((folder / _FILES[1]).read_bytes())
+    except SafetensorError as error:
+        raise _unavailable(str(folder), error) from error
+    return {name: fingerprint(array["dtype"], array["shape"], bytes(array["data"])) for name, array in arrays}
+
+
+@cache
+def _format_1_stamp(folder: Path) -> str:
+    """Model files of format 1 hold a hash of the weights' file."""
     return fingerprint((folder / _FILES[1]).read_bytes())
+
+
+@cache
+def _recipe(folder: Path, device: torch.device) -> str:
+    """A hash of all that features depend on, beside the pixels."""
+    network = _weights(folder), (folder / _FILES[0]).read_bytes()
+    return fingerprint(*network, source_fingerprint(__name__), version("transformers"), _halved(device))
 
 
 @cache
@@ -142,11 +163,18 @@ def _network(folder: Path, device: torch.device) -> Any:
     transformers.logging.disable_progress_bar()
     transformers.AttentionInterface.register("wrbm", _attend)
     try:
-        network = transformers.AutoModel.from_pretrained(folder, attn_implementation="wrbm")
+        network, report = transformers.AutoModel.from_pretrained(
+            folder, attn_implementation="wrbm", output_loading_info=True
+        )
     except Exception as error:
         raise _unavailable(str(folder), error) from error
     if not network.config.model_type.startswith("dinov2") or network.config.patch_size != PATCH:
         raise _unavailable(str(folder), ValueError(f"it is not a DINOv2 network with {PATCH}-pixel patches"))
+    # transformers fills in what it does not find at random. Only pre-training uses the mask token.
+    misfits = {*report["missing_keys"], *(key for key in report["unexpected_keys"] if "embeddings" in key)}
+    if misfits := {key for key in misfits if "mask_token" not in key}:
+        cause = f"the names of {len(misfits)} weights, such as {min(misfits)}, do not match its {_FILES[0]}"
+        raise _unavailable(str(folder), ValueError(cause))
     for module in network.float().modules():
         if isinstance(module, torch.nn.Linear) and _halved(device):
             module.bfloat16()  # Else autocast would convert the weights anew for every photo.

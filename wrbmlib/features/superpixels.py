@@ -2,10 +2,11 @@
 
 import cv2
 import numpy as np
-from numba import njit
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from skimage.measure import label as connected_parts
+
+from wrbmlib.kernels import kernel
 
 
 def at_most(photo: np.ndarray, pixels: int) -> np.ndarray:
@@ -37,7 +38,7 @@ def slic(lab: np.ndarray, n_segments: int, compactness: float, n_iter: int = 5) 
     return _absorb_small(parts, step * step / 4)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _cluster(lab: np.ndarray, step: float, weight: float, n_iter: int) -> np.ndarray:
     """k-means on colour and position, in which a centre only reaches the pixels near it."""
     _, height, width = lab.shape
@@ -75,7 +76,7 @@ def _cluster(lab: np.ndarray, step: float, weight: float, n_iter: int) -> np.nda
     return labels
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _absorb_small(parts: np.ndarray, least: float) -> np.ndarray:
     """Renumber the parts; a small one joins the region to the left of, or above, its first pixel."""
     sizes = np.bincount(parts.ravel())
@@ -107,7 +108,7 @@ def objectness(lab: np.ndarray, regions: np.ndarray) -> np.ndarray:
     for one, other in ((regions[1:], regions[:-1]), (regions[:, 1:], regions[:, :-1])):
         edge = one != other
         touching[one[edge], other[edge]] = True
-    first, second = np.nonzero(touching)
+    first, second = (ends.astype(np.int32) for ends in np.nonzero(touching))  # scipy 1.14 takes no other.
     cost = np.linalg.norm(colours[first] - colours[second], axis=1) + 1e-3
     border = np.unique(np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]]))
     distance = dijkstra(coo_array((cost, (first, second)), (count, count)), False, border, min_only=True)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from numba import njit
 
 from wrbmlib.features.superpixels import to_lab
+from wrbmlib.kernels import kernel
 
 FINE = 4
 _STRIP_VALUES = 2**21
@@ -68,7 +68,7 @@ def propagate(lab: np.ndarray, planes: np.ndarray) -> np.ndarray:
     return planes
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _weighted_mean(padded: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     _, height, width = weights.shape
     mean = np.zeros((len(padded), height, width), np.float32)
@@ -102,7 +102,7 @@ def _guided(guide: np.ndarray, planes: np.ndarray) -> list[np.ndarray]:
     return fits
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _evaluate(fit: np.ndarray, strip: np.ndarray, top: int, height: int) -> np.ndarray:
     """Interpolate the weights bilinearly to a strip of the photo, and apply them to its colours."""
     out: np.ndarray = np.empty(strip.shape[:2], np.float32)

@@ -6,7 +6,6 @@ from typing import Annotated, NamedTuple, Self
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, PositiveFloat, PositiveInt
 from sklearn.cluster import MiniBatchKMeans
@@ -15,6 +14,7 @@ from tqdm import tqdm
 from wrbmlib.base import Settings, State, settings
 from wrbmlib.features.superpixels import at_most, objectness, slic, to_lab
 from wrbmlib.files.cache import cached, fingerprint, source_fingerprint
+from wrbmlib.kernels import kernel
 
 CELL = 4
 """Pixels between descriptors, and the side of each of a descriptor's 4 x 4 cells."""
@@ -46,7 +46,7 @@ def dense_sift(grey: np.ndarray, scales: int) -> list[np.ndarray]:
     return found
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _orientation_cells(magnitude: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Gradients shared linearly among 8 directions and the corners of the grid's squares."""
     height, width = magnitude.shape
@@ -111,7 +111,7 @@ class BagOfWords(Settings):
             at_most(photos[i], self.max_pixels) for i in tqdm(chosen, "Vocabulary", leave=False, delay=1)
         ]
         key = fingerprint(_CODE, self.to_settings(), *small)
-        self.words_ = cached("words", key, lambda: self._vocabulary(small))
+        self.words_ = cached(key, lambda: self._vocabulary(small))
         return self
 
     def _vocabulary(self, photos: list[np.ndarray]) -> State:
@@ -134,7 +134,7 @@ class BagOfWords(Settings):
         key = fingerprint(
             _CODE, self.to_settings(), *(self.words_[name] for name in sorted(self.words_)), small
         )
-        return Regions(**cached("regions", key, lambda: self.run(small)))
+        return Regions(**cached(key, lambda: self.run(small)))
 
     def run(self, photo: np.ndarray) -> State:
         """The fields of ``Regions`` for a photo at the working size, without the cache."""
@@ -160,4 +160,4 @@ def _on_grid(image: np.ndarray) -> np.ndarray:
 
 
 # Cached results are of no use once the code that made them has changed.
-_CODE = source_fingerprint(__name__, slic.__module__)
+_CODE = fingerprint(source_fingerprint(__name__, slic.__module__), cv2.__version__)

@@ -1,17 +1,25 @@
-"""Mask files and their class lists."""
+"""Masks as drawing tools save them, and as we write them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from wrbmlib.errors import InputError
-from wrbmlib.files.names import Finder, find_pictures, plain, stem
-from wrbmlib.files.photos import opened
+from wrbmlib.files.classes import BACKGROUND, UNLABELLED, read_classes
+from wrbmlib.files.names import MASK_ENDING, Finder, find_files, is_picture, stem
+from wrbmlib.files.photos import opened, upright
 
-UNLABELLED = 255
-BACKGROUND = "background"
+_SUBFOLDERS = ("SegmentationClassPNG", "SegmentationClass", "masks")  # Of labelme, CVAT and ourselves.
+_LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")
+_NAME_THE_COLOURS = (
+    "add a labelmap.txt with a line such as 'cat:200,40,90::' for each class and the background"
+)
+# A soft mask has more levels than this, and its rim is darker than this share of its mean level.
+_MOST_FLAT_LEVELS, _FADED = 8, 0.75
 
 
 def palette(classes: Sequence[str]) -> np.ndarray:
@@ -36,67 +44,151 @@ def write_mask(path: Path, mask: np.ndarray, classes: Sequence[str]) -> None:
 
 
 def read_mask(path: Path) -> np.ndarray:
-    """The class indices of an upright mask; a palette's colours play no part."""
-    with opened(path) as image:
-        if image.format == "JPEG":
-            raise ValueError("JPEG blurs class indices; save the mask as PNG")
-        mask = np.array(ImageOps.exif_transpose(image))
+    """The class indices of one upright mask; a palette's colours play no part."""
+    return _values(path, {})[0]
+
+
+def _values(path: Path, colours: Mapping[tuple[int, ...], int]) -> tuple[np.ndarray, dict[int, bytes]]:
+    """A mask's values and, if they are a palette's own numbering, the colour of each one that occurs."""
+    with opened(path) as file:
+        if file.format in _LOSSY:
+            raise ValueError(
+                "its format has blurred the classes; export it as PNG from the tool that drew it"
+            )
+        if getattr(file, "is_animated", False):
+            raise ValueError("has several pages; save each photo's mask as one picture")
+        image = upright(file)
+        if colours and image.mode in ("P", "RGB", "RGBA"):
+            return _by_colour(np.asarray(image.convert("RGBA")), colours), {}
+        mask = np.array(image)
         if mask.ndim == 3:
             if image.mode.endswith("A"):
                 mask[mask[..., -1] == 0] = UNLABELLED
             if mask.shape[2] > 2 and (mask[..., :3] != mask[..., :1]).any():
-                raise ValueError("holds colours, not class indices; save it as a palette or grey PNG")
+                raise ValueError(f"holds colours, not class indices; {_NAME_THE_COLOURS}")
             mask = mask[..., 0]
-        if mask.max() > UNLABELLED:
-            raise ValueError(f"holds the value {mask.max()}, but class indices end at {UNLABELLED}")
-        return mask.astype(np.uint8)
+        if mask.dtype != np.uint8 and len(odd := mask[(mask < 0) | (mask > UNLABELLED) | (mask % 1 != 0)]):
+            raise ValueError(
+                f"holds the value {odd[0]}, but class indices are whole numbers from 0 to {UNLABELLED}"
+            )
+        mask, table = mask.astype(np.uint8), bytes(image.getpalette() or ())
+        return mask, {k: table[3 * k : 3 * k + 3] for k in (_occurring(mask) if table else ())}
+
+
+def _occurring(mask: np.ndarray) -> set[int]:
+    return set(np.flatnonzero(Image.fromarray(mask).histogram()).tolist())
+
+
+def _by_colour(pixels: np.ndarray, colours: Mapping[tuple[int, ...], int]) -> np.ndarray:
+    mask, unnamed = np.full(pixels.shape[:2], UNLABELLED, np.uint8), pixels[..., 3] > 0
+    for colour, index in colours.items():
+        found = cv2.inRange(pixels, (*colour, 1), (*colour, 255)) > 0  # type: ignore[call-overload]
+        mask[found], unnamed[found] = index, False
+    if unnamed.any():
+        colour_text = ",".join(map(str, pixels[unnamed][0, :3]))
+        raise ValueError(f"holds the colour {colour_text}, which its labelmap.txt does not name")
+    return mask
+
+
+def object_pixels(levels: np.ndarray, soft: bool = False) -> np.ndarray:
+    """Where a mask of one object is not zero. If it fades out towards its rim, it is cut at half."""
+    drawn, top = levels != 0, levels.max()
+    if not soft and (top >= 128 or (levels.dtype.kind == "f" and (levels % 1).any())):
+        rim = drawn & (cv2.erode(drawn.view(np.uint8), np.ones((3, 3))) == 0)
+        fades = not rim.any() or levels[rim].mean() < _FADED * levels[drawn].mean()
+        soft = fades and len(np.unique(levels)) > _MOST_FLAT_LEVELS
+    drawn = levels > top / 2 if soft else drawn
+    if drawn.all() and levels.min() < top:
+        raise InputError(
+            "has no black, so all of it would be object; make the background black (0) and the object white"
+        )
+    return drawn
 
 
 def read_foreground(path: Path) -> np.ndarray:
-    """Where an upright mask is neither zero (black) nor transparent."""
+    """Where an upright mask of one object is neither black nor transparent."""
     with opened(path) as file:
-        image = ImageOps.exif_transpose(file)
+        image = upright(file)
         if image.mode.startswith(("I", "F")):
-            return np.asarray(image) != 0
+            return object_pixels(np.asarray(image))
         pixels = np.asarray(image.convert("RGBA"))
-        level, opaque = pixels[..., :3].max(-1), pixels[..., 3] > 0
-        drawn = level > (level.max() // 2 if file.format in ("JPEG", "WEBP", "AVIF") else 0)
+        level, alpha = pixels[..., :3].max(-1), pixels[..., 3]
+        opaque = alpha > alpha.max() / 2
         if not opaque.all():
             # A cut-out has many levels and may hold black. A painted mask has black and one other.
-            return opaque & drawn if len(np.unique(level[opaque])) == 2 else opaque
-        if image.mode == "P" and (drawn.all() or not drawn.any()):  # No colour marks the background.
-            return np.asarray(image) != 0
-        return drawn
+            return opaque & (level > 0) if len(np.unique(level[opaque])) == 2 else opaque
+        if image.mode == "P" and not level.any():  # Indices without colours.
+            level = np.asarray(image)
+        return object_pixels(level, soft=file.format in (*_LOSSY, "WEBP") and level.min() < level.max())
 
 
-def find_masks(folder: Path, photos: Sequence[str]) -> tuple[dict[str, Path], list[str]]:
-    """The mask file of each photo that has one, and a line for each mask that has no photo of its own."""
-    find, problems = Finder(photos), []
-    masks: dict[str, Path] = {}
-    for name in find_pictures(folder):
+class MaskFolder:
+    """Masks as a drawing tool exported them, with their class list if they have one.
+
+    files: the mask of each of ``photos`` that has one.
+    problems: a line for each mask that has no photo of its own.
+    """
+
+    def __init__(self, folder: Path, photos: Sequence[str]) -> None:
+        tops = {name.partition("/")[0] for name in photos}
+        inner = next(
+            (folder / name for name in _SUBFOLDERS if (folder / name).is_dir() and name not in tops), folder
+        )
+        self.classes = read_classes(inner) or read_classes(folder)
+        if folder.name.endswith(_SUBFOLDERS):
+            self.classes = self.classes or read_classes(folder.parent)
+        self.files: dict[str, Path] = {}
+        self.problems: list[str] = []
+        self._colours: dict[int, tuple[bytes, Path]] = {}
+        names = list(filter(is_picture, find_files(inner)))
+        if not names:
+            raise InputError(f"{inner} holds no masks (.png, .tif, ...).")
+        if not any(stem(name).endswith(stem(MASK_ENDING)) for name in photos):
+            names = [name for name in names if name.endswith(MASK_ENDING)] or names  # The rest are photos.
+            stems = [stem(name.removesuffix(MASK_ENDING)) for name in names]
+        else:
+            stems = list(map(stem, names))
+        find = Finder(photos)
+        for name, own in zip(names, stems, strict=True):
+            try:
+                if self.files.setdefault(photo := find(own), inner / name) != inner / name:
+                    self.problems.append(f"{inner / name}: {self.files[photo]} is also the mask of {photo}")
+            except LookupError as error:
+                self.problems.append(f"{inner / name}: {error}")
+
+    def values(self, path: Path) -> np.ndarray:
+        """A mask's values, which ``classes`` names; 255 is unlabelled."""
+        assert self.classes
+        mask, colours = _values(path, self.classes.colours)
+        for index, colour in colours.items():
+            first, other = self._colours.setdefault(index, (colour, path))
+            if first != colour:
+                raise InputError(
+                    f"{path}: index {index} has another colour in {other.name}, so each file numbers the "
+                    f"classes in its own way; {_NAME_THE_COLOURS}"
+                )
+        if unnamed := _occurring(mask) - {*self.classes.names, UNLABELLED}:
+            raise InputError(
+                f"{path}: holds the index {min(unnamed)}, which its class list, from 0, does not name"
+            )
+        return mask
+
+    @cached_property
+    def black_and_white(self) -> bool:
+        """Whether the masks show one object in white, and 255 does not mean unlabelled."""
+        if self.classes is None or self.classes.colours:
+            return self.classes is None
         try:
-            photo = find(stem(name))
-            if masks.setdefault(photo, folder / name) != folder / name:
-                problems.append(f"{folder / name}: {masks[photo]} is also the mask of {photo}")
-        except LookupError as error:
-            problems.append(f"{folder / name}: {error}")
-    return masks, problems
+            seen = set().union(*(_occurring(read_mask(path)) for path in self.files.values()))
+        except InputError:  # They are no class indices.
+            return True
+        is_soft = len(seen - self.classes.names.keys()) > _MOST_FLAT_LEVELS
+        return UNLABELLED in seen and (is_soft or seen <= {0, UNLABELLED})
 
-
-def write_classes(folder: Path, classes: Sequence[str]) -> None:
-    """Write ``classes.txt``: line k names index k."""
-    (folder / "classes.txt").write_text("".join(f"{name}\n" for name in classes), encoding="utf-8")
-
-
-def read_classes(folder: Path) -> list[str]:
-    """The lines of ``classes.txt``, in lower case."""
-    path = folder / "classes.txt"
-    try:
-        classes = [plain(line) for line in path.read_text(encoding="utf-8-sig").rstrip().splitlines()]
-    except FileNotFoundError:
-        raise InputError(f"{path} is missing; its line k, from 0, names index k.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
-    if not classes or "" in classes or len(classes) > UNLABELLED:
-        raise InputError(f"{path} needs 1 to {UNLABELLED} names, one a line, and no empty line between them.")
-    return classes
+    def objects(self, path: Path) -> np.ndarray:
+        """A mask as 0 for the background, 1 for any other class, and 255 for unlabelled."""
+        if self.classes is None or self.black_and_white:
+            return read_foreground(path).view(np.uint8)
+        background = [k for k, name in self.classes.names.items() if name == BACKGROUND] or [0]
+        mask = self.values(path)
+        return np.where(mask == UNLABELLED, mask, ~np.isin(mask, background))

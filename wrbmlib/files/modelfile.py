@@ -12,7 +12,7 @@ from wrbmlib.errors import InputError
 from wrbmlib.files.atomic import replacing
 from wrbmlib.files.cache import fingerprint
 
-VERSION = 1
+VERSION = 2
 
 
 def checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:

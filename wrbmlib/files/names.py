@@ -2,28 +2,35 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
-from wrbmlib.errors import InputError
-from wrbmlib.files.record import RECORD, files_of, read_record
+from wrbmlib.errors import InputError, log
+from wrbmlib.files.record import RECORD, TOP_FILES, files_of, read_record
 
-# Pillow cannot decode HEIC, but such files are photos: they are reported, not passed over.
-SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .gif .ppm .pgm .avif .heic .heif".split())  # noqa: SIM905
-_STRAY = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".png", ".tif", ".tiff", ".heic", ".heif", ".hif"),
+    *(".jpe", ".jfif", ".bmp", ".webp", ".gif", ".ppm", ".pgm", ".avif"),
+)
+MASK_ENDING = "_mask.png"
+"""Of a mask that lies beside its photo, as Roboflow exports them."""
+_STRAY = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
+_UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]*$)")  # Label Studio puts one before each name.
 
 
-def find_pictures(folder: Path, without: Sequence[Path] = ()) -> list[str]:
-    """Sorted relative paths of the pictures below a folder, without stray files or our own output."""
+def find_files(folder: Path, without: Sequence[Path] = ()) -> list[str]:
+    """Sorted relative paths of the files below a folder, without stray files or our own output."""
     if not folder.is_dir():
         raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}.")
     found, seen = [], set(map(os.path.realpath, without))
     for parent, folders, files in os.walk(folder, followlinks=True, onerror=_raise):
         seen.add(real := os.path.realpath(parent))
         written = files_of(read_record(Path(parent)).get("photos", {})) if RECORD in files else ()
-        skipped = {file.partition("/")[0] for file in written}
+        skipped = {file.partition("/")[0] for file in written} | ({RECORD, *TOP_FILES} if written else set())
         folders[:] = sorted(
             name
             for name in folders
@@ -31,11 +38,26 @@ def find_pictures(folder: Path, without: Sequence[Path] = ()) -> list[str]:
             and name not in skipped
             and os.path.realpath(Path(real, name)) not in seen
         )
-        pictures = [name for name in files if is_picture(name) and not name.startswith(_STRAY)]
-        found += [Path(parent, name).relative_to(folder).as_posix() for name in pictures]
-    if not found:
-        raise InputError(f"{folder} holds no pictures ({', '.join(SUFFIXES[:5])}, ...).")
+        files = [name for name in files if not name.startswith(_STRAY) and name not in skipped]
+        found += [Path(parent, name).relative_to(folder).as_posix() for name in files]
     return sorted(found)
+
+
+def find_photos(folder: Path, without: Sequence[Path] = ()) -> list[str]:
+    """The photos among ``find_files``. The other files are counted in the log."""
+    files = find_files(folder, without)
+    masks = {stem(name) + MASK_ENDING for name in files if is_picture(name)}
+    photos = [name for name in files if is_picture(name) and name not in masks]
+    others = sorted(set(files) - set(photos))
+    kinds = Counter(
+        MASK_ENDING if name in masks else Path(name).suffix.lower() or "without an ending" for name in others
+    )
+    if kinds:
+        counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
+        log.warning("Passed over %d files in %s that are not photos: %s.", len(others), folder, counts)
+    if not photos:
+        raise InputError(f"{folder} holds no pictures ({', '.join(SUFFIXES[:5])}, ...).")
+    return photos
 
 
 def _raise(error: OSError) -> None:
@@ -65,21 +87,53 @@ def mask_names(photos: Sequence[str]) -> list[str]:
     return [f"{stem(name) if taken[plain(stem(name))] == 1 else name}.png" for name in photos]
 
 
+def _tails(path: str) -> list[str]:
+    """``a/b/c`` gives itself, ``b/c`` and ``c``."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _number(path: str) -> str:
+    """Spreadsheets and pandas turn the name 007 into 7 or 7.0."""
+    return re.sub(r"(?<![^/])0*(\d+)(\.0)?$", r"\1", path)
+
+
 class Finder:
-    """Looks up a typed name: as it is, then in any letter case or slash, then without its ending."""
+    """Looks up a typed name: as it is, then in any letter case or slash, then without its ending.
+
+    Failing that, a path may have more or fewer leading folders, as on another machine.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.levels: list[dict[str, list[str]]] = [defaultdict(list) for _ in range(3)]
+        self.whole: dict[tuple[int, str], list[str]] = defaultdict(list)
+        self.tails: dict[tuple[int, str], list[str]] = defaultdict(list)
+        self.typed: dict[str, tuple[str, str]] = {}
         for name in names:
-            for level, key in zip(self.levels, (name, plain(name), plain(stem(name))), strict=True):
-                level[key].append(name)
+            for level, key in enumerate((name, plain(name), plain(stem(name)), _number(plain(stem(name))))):
+                self.whole[level, key].append(name)
+                for tail in _tails(key)[1:]:
+                    self.tails[level, tail].append(name)
 
     def __call__(self, typed: str) -> str:
         """The one name meant; ``LookupError`` says why there is none."""
         path = posixpath.normpath(typed.strip().replace("\\", "/"))
-        for level, key in zip(self.levels, (path, plain(path), plain(path)), strict=True):
-            if len(matches := level.get(key, [])) > 1:
-                raise LookupError(f"could be {' or '.join(matches)}")
-            if matches:
-                return matches[0]
-        raise LookupError("no such photo")
+        matches, origin = next(self._candidates(path), ([], ""))
+        if len(matches) != 1:
+            raise LookupError(f"could be {' or '.join(matches[:5])}" if matches else "no such photo")
+        first_origin, first = self.typed.setdefault(matches[0], (origin, typed))
+        if origin != first_origin:  # Such as train/1.jpg and test/1.jpg.
+            raise LookupError(f"{first} also leads to {matches[0]}; keep only the one that is this photo")
+        return matches[0]
+
+    def _candidates(self, path: str) -> Iterator[tuple[list[str], str]]:
+        """The names that fit, best fit first, each with a mark of how the path was changed to fit them."""
+        decoded = unquote(path).replace("?d=", "/")  # Label Studio gives addresses.
+        for form in dict.fromkeys((path, decoded, _UPLOAD_PREFIX.sub("", decoded))):
+            for names, tail in (
+                (self.whole, form),
+                (self.tails, form),
+                *((self.whole, t) for t in _tails(form)[1:]),
+            ):
+                for key in enumerate((tail, plain(tail), plain(tail), _number(plain(tail)))):
+                    if key in names:
+                        yield names[key], plain(decoded[: -len(tail)]) if names is self.whole else "..."

@@ -38,7 +38,7 @@ def write_overlay(path: Path, photo: np.ndarray, mask: np.ndarray, classes: Sequ
     ).save(path)
 
 
-def write_page(path: Path, photos: Mapping[str, dict], classes: Sequence[str], protocol: str) -> None:
+def page(photos: Mapping[str, dict], classes: Sequence[str], protocol: str) -> bytes:
     """``photos`` maps each name to its ``files`` by folder, and the indices of its ``classes``."""
     keys = [
         f'<span><i style="background:#{colour.tobytes().hex()}"></i>{escape(name)}</span>'
@@ -53,4 +53,4 @@ def write_page(path: Path, photos: Mapping[str, dict], classes: Sequence[str], p
             f"<figcaption><b>{escape(name)}</b><br>{own}</figcaption></figure>"
         )
     heading = f"<h1>Masks of {len(photos)} photos</h1><p>Protocol: {protocol}.</p><p>{''.join(keys)}</p>"
-    path.write_text("\n".join([_HEAD, heading, "<main>", *figures, "</main></html>"]), "utf-8", "replace")
+    return "\n".join([_HEAD, heading, "<main>", *figures, "</main></html>"]).encode(errors="replace")

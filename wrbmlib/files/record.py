@@ -8,13 +8,16 @@ from typing import Any
 from wrbmlib.errors import InputError
 
 RECORD = "wrbm.json"
+TOP_FILES = ("classes.txt", "index.html")
+READY = ".wrbm-ready"
+"""A subfolder with a finished run's files. It exists only while they are being put in place."""
 
 
 def read_record(folder: Path) -> dict[str, Any]:
-    """The ``model``, ``protocol`` and ``photos`` of the runs so far; empty if there were none."""
+    """The ``model``, ``protocol``, ``photos`` and top files' ``hashes`` of the runs so far, if any."""
     try:
         record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-        return {key: record[key] for key in ("model", "protocol", "photos")}
+        return record | {key: record[key] for key in ("model", "protocol", "photos")}
     except FileNotFoundError:
         return {}
     except (ValueError, KeyError, TypeError):

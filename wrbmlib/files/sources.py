@@ -8,7 +8,9 @@ from typing import Any
 from PIL import Image
 
 from wrbmlib.errors import InputError
-from wrbmlib.files.names import find_pictures
+from wrbmlib.files.cache import fingerprint
+from wrbmlib.files.names import find_photos
+from wrbmlib.files.photos import as_photo
 
 
 class Lazy(Sequence[Any]):
@@ -37,6 +39,11 @@ def is_one_photo(photos: Any) -> bool:
     return isinstance(photos, Image.Image) or len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
 
 
+def folder_of(photos: Any) -> Path | None:
+    """The folder, if the photos are given as one."""
+    return Path(photos) if isinstance(photos, str | Path) and Path(photos).is_dir() else None
+
+
 def gather(photos: Any, without: Sequence[Any] = ()) -> tuple[list[str], Sequence[Any]]:
     """Names and sources of a folder, one photo, or a sequence of anything that ``as_photo`` takes.
 
@@ -51,7 +58,7 @@ def gather(photos: Any, without: Sequence[Any] = ()) -> tuple[list[str], Sequenc
             "or pass grey photos as a list."
         )
     if isinstance(photos, str | Path):
-        names = find_pictures(Path(photos), [Path(path) for path in without if isinstance(path, str | Path)])
+        names = find_photos(Path(photos), [Path(path) for path in without if isinstance(path, str | Path)])
         return names, [Path(photos, name) for name in names]
     sources = photos if isinstance(photos, Sequence) else list(photos)
     if not sources:
@@ -61,3 +68,8 @@ def gather(photos: Any, without: Sequence[Any] = ()) -> tuple[list[str], Sequenc
     paths = [Path(os.path.abspath(source)) for source in sources]  # noqa: PTH100
     top = os.path.commonpath([path.parent for path in paths])
     return [path.relative_to(top).as_posix() for path in paths], paths
+
+
+def content(source: Any) -> str:
+    """A hash that copies of a photo share."""
+    return fingerprint(Path(source).read_bytes() if isinstance(source, str | Path) else as_photo(source))

@@ -1,128 +1,195 @@
-"""``tags.csv``, as people and spreadsheets save it."""
+"""Each photo's tags, from wherever people keep them. A layout of a table is one entry of ``_LAYOUTS``."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from wrbmlib.errors import InputError
-from wrbmlib.files.atomic import replacing
-from wrbmlib.files.names import Finder, is_picture, plain
+from wrbmlib.errors import InputError, log
+from wrbmlib.files.cells import as_text, read_cell, refuse_ambiguous
+from wrbmlib.files.names import Finder, plain
+from wrbmlib.files.sources import content
+from wrbmlib.files.tables import Table, from_frame, read_table
 
-_SEPARATOR = re.compile(r"[;|,\n\r\t，、；]")
-_PLACEHOLDERS = {"", "-", "n/a", "#n/a", "nan"}
-_END = "end of the file"
-MAX_BYTES = 200_000_000
+Row = tuple[str, str, Any]
+"""Where a row stands, the photo as it is named there, and a cell that holds its tags."""
+
+TAG_FILES = ("metadata.csv", "metadata.jsonl", "tags.csv", "_classes.csv", "_annotations.coco.json")
+# Titles, without case, spaces or punctuation. Of the photo's, the first pattern that fits a column wins.
+_PHOTO_TITLES = (
+    "image",
+    "(data|image|img|photo|picture)?(file|filename|filepath|path|image)",
+    "(image|img|photo|picture)(name|url)?|fname|url",
+    "(image|img|photo|picture|file)id",
+    "name",
+    "id",
+)
+_TAG_TITLES = (
+    "tags",
+    "(tag|label|class|choice|keyword|annotation)(e?s|names?)?|category(name)?|categories|objectscategor(y|ies)",
+)
+_BOOKKEEPING = re.compile(r"(unnamed\d+)?|index|split|set|fold|width|height|date|notes?|comments?")
+_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True) | dict.fromkeys(
+    ["0", "0.0", "false", "no", "n", "", "na"], False
+)
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_NO_CLASSES = {"images", "photos", "masks", "labels", "annotations", "jpegimages"}
 
 
-def split_tags(cell: str) -> set[str]:
-    """The tags in one cell, in lower case."""
-    quotes = '"“” '
-    if re.fullmatch(r"""\s*[\[{]\s*(['"].*['"])?\s*[\]}]\s*""", cell):  # A list, as pandas writes one.
-        cell, quotes = cell.strip()[1:-1], quotes + "'"
-    return {plain(tag).strip(quotes) for tag in _SEPARATOR.split(cell)} - _PLACEHOLDERS
+def _columns(titles: Sequence[str], pattern: str | re.Pattern[str]) -> list[int]:
+    return [i for i, title in enumerate(titles) if re.fullmatch(pattern, re.sub(r"[\W_]", "", plain(title)))]
 
 
-def read_tags(path: Path, photos: Sequence[str]) -> tuple[dict[str, set[str]], list[str]]:
-    """The tags of each listed photo, and a line for each row that names none of ``photos``."""
-    rows = list(_rows(path))
-    if not rows:
-        raise InputError(f"{path} lists no photos.")
-    _refuse_spaces(path, rows)
-    return match_tags([(f"{path.name}, line {line}", name, cell) for line, name, cell in rows], photos)
+def _photo_columns(titles: Sequence[str]) -> list[int]:
+    return [i for pattern in _PHOTO_TITLES for i in _columns(titles, pattern)]
 
 
-def match_tags(
-    rows: Sequence[tuple[str, str, str]], photos: Sequence[str]
-) -> tuple[dict[str, set[str]], list[str]]:
-    """``read_tags`` for rows of (where it stands, photo, tags)."""
-    find, missing = Finder(photos), []
-    tags: dict[str, set[str]] = {}
+def _tags_in_cells(table: Table, photo: int) -> list[Row] | None:
+    """One column of tags, or several that are numbered: tag1, tag2, ..."""
+    columns = next(filter(None, (_columns(table.titles, rf"({titles})\d*") for titles in _TAG_TITLES)), [])
+    if len({re.sub(r"[\W\d_]|s\b", "", plain(table.titles[i])) for i in columns}) != 1:
+        return None
+    last, rows = max(i for i, title in enumerate(table.titles) if title), []
+    for where, cells in table.rows:
+        spilt = list(filter(None, cells[last + 1 :]))  # Unquoted tags run on into the cells to the right.
+        if spilt and last not in columns:
+            raise InputError(f"{where}: more cells than the header; put the tags in quotes.")
+        for i in columns:
+            rows.append(
+                (where, cells[photo], ";".join([cells[i], *spilt]) if spilt and i == last else cells[i])
+            )
+    return rows
+
+
+def _column_per_tag(table: Table, photo: int) -> list[Row] | None:
+    """A column for each tag, which says whether the photo has it."""
+    others = {*_photo_columns(table.titles), *_columns(table.titles, _BOOKKEEPING)}
+    columns, rows = [i for i in range(len(table.titles)) if i not in others], []
+    for where, cells in table.rows:
+        flags = {i: _FLAGS.get(as_text(cells[i]).strip().lower()) for i in columns}
+        if None in flags.values() or any(cells[len(table.titles) :]):
+            return None
+        rows.append((where, cells[photo], [table.titles[i] for i in columns if flags[i]]))
+    return rows if columns else None
+
+
+_LAYOUTS = (_tags_in_cells, _column_per_tag)
+
+
+def _table_rows(table: Table) -> list[Row]:
+    for photo in _photo_columns(table.titles)[:1]:
+        if not table.rows:
+            raise InputError(f"{table.source} lists no photos.")
+        for layout in _LAYOUTS:
+            if rows := layout(table, photo):
+                return rows
+    found = ", ".join(repr(title[:40]) for title in table.titles[:30] if title) or "none"
+    raise InputError(
+        f"No layout of tags fits {table.source}. The columns found in its header are: {found}. "
+        "Name the photos' column 'image'. Name the tags' column 'tags', or give each tag a column of "
+        "0 and 1. Text is read as UTF-8."
+    )
+
+
+def _file_rows(path: Path) -> list[Row]:
+    return _table_rows(read_table(path, lambda titles: len(titles) > 1 and bool(_photo_columns(titles))))
+
+
+def _folder_rows(folder: Path, photos: Sequence[str]) -> Iterator[Row]:
+    """From the tag files among the photos or, if there are none, from one subfolder for each class."""
+    parents = sorted({parent for name in photos for parent in Path(name).parents})
+    files = [next((p / name for name in TAG_FILES if (folder / p / name).is_file()), None) for p in parents]
+    for file in filter(None, files):
+        log.info("Reading tags from %s", folder / file)
+        for where, name, cell in _file_rows(folder / file):
+            yield where, (file.parent / as_text(name)).as_posix(), cell
+    if any(files):
+        return
+    classes = {
+        name: [part for part in name.split("/")[:-1] if plain(part) not in _SPLITS][:1] for name in photos
+    }
+    found = {plain(part) for parts in classes.values() for part in parts}
+    if len(found) < 2 or found & _NO_CLASSES:
+        raise InputError(
+            f"{folder} holds no {' or '.join(TAG_FILES[:3])}, and not one subfolder for each class "
+            f"(found: {', '.join(sorted(found)[:10]) or 'none'}). Name a file of tags with --tags."
+        )
+    log.info("Each subfolder of %s names its photos' tag.", folder)
+    copies = defaultdict(list)  # A photo with several tags has a copy in each of their folders.
+    for name in filter(classes.get, photos):
+        copies[content(folder / name)].append(name)
+    for names in copies.values():
+        tags = {part for name in names for part in classes[name]}
+        yield from ((str(folder), name, tags) for name in names)
+
+
+def _rows(tags: Any, photos: Sequence[str], folder: Path | None) -> tuple[list[Row], bool]:
+    """The rows, and whether they go by position and not by name."""
+    if tags is None and folder:
+        return list(_folder_rows(folder, photos)), False
+    if isinstance(tags, str | Path):
+        return _file_rows(Path(tags)), False
+    if isinstance(tags, pd.DataFrame):
+        return _table_rows(from_frame(tags)), False
+    if not np.iterable(tags):
+        raise InputError("Tags are a file, a pandas table, a mapping or a sequence.")
+    by_name = isinstance(tags, Mapping)
+    if isinstance(tags, pd.Series):
+        by_name = tags.index.dtype.kind not in "iu" or bool(_photo_columns([str(tags.index.name)]))
+        if folder and not by_name:
+            raise InputError("This column does not say which photo each row is for; pass its whole table.")
+    if not by_name and len(tags := list(tags)) != len(photos):
+        raise InputError(f"There are {len(photos)} photos, but tags for {len(tags)}.")
+    rows = [
+        (f"the tags of {name}", name, own)
+        for name, own in (tags.items() if by_name else zip(photos, tags, strict=True))
+    ]
+    for _, _, own in rows:
+        words = [] if isinstance(own, str) or pd.isna(own) is True else own
+        if not np.iterable(words) or not all(isinstance(word, str) for word in words):
+            raise InputError(f"A photo's tags are names, such as ['sky', 'sea'] or 'sky;sea', not {own!r}.")
+    return rows, not by_name
+
+
+def read_tags(
+    tags: Any,
+    photos: Sequence[str],
+    folder: Path | None = None,
+    separator: str | None = None,
+    known: Sequence[str] = (),
+) -> tuple[list[set[str] | None], list[str]]:
+    """Each photo's tags (``None`` if it is not listed), and a line for each row that names no photo.
+
+    tags: a file, a pandas table, a mapping from the photos' names, or a sequence in their order.
+        With ``None``, they are looked for in ``folder``, which holds the photos.
+    separator: what stands between tags, beside ``;``.
+    known: names that are never taken for several tags.
+    """
+    (given, in_order), rows, read_text = _rows(tags, photos, folder), [], cache(read_cell)
+    for where, name, cell in given:
+        try:
+            rows.append(
+                (where, as_text(name), (read_text if isinstance(cell, str) else read_cell)(cell, separator))
+            )
+        except ValueError as error:
+            raise InputError(f"{where}: {error}.") from None
+    if not separator:
+        refuse_ambiguous(rows, known)
+    if in_order:
+        return [set().union(*cell) for _, _, cell in rows], []
+    find, found, missing = Finder(photos), defaultdict[str, set[str]](set), []
     for where, name, cell in rows:
         try:
-            tags.setdefault(find(name), set()).update(split_tags(cell))
+            found[find(name)].update(*cell)
         except LookupError as error:
             missing.append(f"{name or '(no name)'}: {error} ({where})")
-    return tags, missing
-
-
-def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
-    """The line number, photo and tags cell of each row below the header."""
-    if not path.exists():
-        raise InputError(f"There is no tags file at {path}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
-    try:
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-        start, delimiter, header = _header(path, lines)
-        image, tags = header.index("image"), header.index("tags")
-        last = max(i for i, title in enumerate(header) if title)
-        # An open quote swallows this last line, which is otherwise a row of its own.
-        reader = csv.reader([*lines[start:], _END], delimiter=delimiter, skipinitialspace=True)
-        line = start
-        for cells in reader:
-            if reader.line_num > len(lines) - start:
-                if cells != [_END]:
-                    raise InputError(f"{path}, line {line + 1}: a quote is left open.")
-                return
-            line = start + reader.line_num
-            cells = [cell.strip() for cell in cells] + [""] * (last + 1 - len(cells))
-            if not any(cells) or [plain(cell) for cell in cells] == header:
-                continue
-            if tags != last and any(cells[last + 1 :]):
-                raise InputError(f"{path}, line {line}: more cells than the header; put the tags in quotes.")
-            # Unquoted tags spill into the cells to the right.
-            cell = ";".join(filter(None, cells[tags:])) if tags == last else cells[tags]
-            if any(map(is_picture, split_tags(cell))):
-                raise InputError(
-                    f"{path}, line {line}: a photo's name is among the tags; is a quote left open?"
-                )
-            yield line, cells[image], cell
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'.") from None
-    except csv.Error as error:
-        raise InputError(f"{path} is not a CSV file ({error}); is a quote left open?") from None
-
-
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The header's line number, the delimiter that it shows, and its titles."""
-    for number, line in enumerate(lines[:100], 1):
-        for delimiter in ",;\t|":
-            titles = [
-                plain(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
-            if titles.count("image") == titles.count("tags") == 1:
-                return number, delimiter, titles
-    raise InputError(f"{path} needs a header row with one column 'image' and one column 'tags', in UTF-8.")
-
-
-def _refuse_spaces(path: Path, rows: list[tuple[int, str, str]]) -> None:
-    """Stop if no row shows how tags are separated, and some tag looks like several."""
-    cells = {plain(cell): line for line, _, cell in reversed(rows)}
-    filled = {(name, plain(cell)) for _, name, cell in rows if cell}
-    one_row_each = len(filled) == len(dict(filled))
-    if not one_row_each or any(_SEPARATOR.search(cell) for _, _, cell in rows):
-        return
-    uses = Counter(word for cell in cells for word in set(cell.split()))
-    for cell, line in sorted(cells.items(), key=lambda item: item[1]):
-        words = cell.split()
-        if len(words) > 1 and (any(w in cells for w in words) or all(uses[w] > 1 for w in words)):
-            raise InputError(
-                f"{path}, line {line}: {cell!r} may be one tag or several separated by spaces. Separate "
-                f"tags with ';'. If it is one tag, write it once as \"{cell};\", with the quotes."
-            )
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Save a table for spreadsheets. Text that they would run as a formula gets a leading apostrophe."""
-    text = (
-        table.select_dtypes(exclude="number").astype(str).replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
-    )
-    with replacing(path) as scratch:
-        table.assign(**text).to_csv(
-            scratch, index=False, encoding="utf-8-sig", errors="replace", float_format="%.6g"
+    if {"0", "1"} in found.values() and all(own <= {"0", "1"} for own in found.values()):
+        raise InputError(
+            "The tags are lists of 0 and 1. Write their names, or give each tag a column of its own."
         )
+    return [found.get(name) for name in photos], list(dict.fromkeys(missing))

@@ -6,15 +6,16 @@ vectorises a loop only if it calls no library function. A GPU uses torch's kerne
 
 import numpy as np
 import torch
-from numba import njit
 from numpy import float32 as f32
 from numpy import int32, uint64
 from torch import Generator, Tensor
 
+from wrbmlib.kernels import kernel
+
 SMALLEST_SHAPE = 0.25
 """Below this, the sampler's odds overflow float32."""
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_kernel = kernel(error_model="numpy", fastmath={"contract"})
 _LOG2 = f32(np.log(2))
 _BLOCK = 4096
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from sklearn.cluster import MiniBatchKMeans
+
+from wrbmlib.kernels import kernel
 
 _FAR = np.float32(1e30)
 _CELL_BITS = 2**12 - 1
@@ -75,7 +76,7 @@ class NeighbourIndex:
         return graph
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _squared_distance(point: np.ndarray, others: np.ndarray, row: int) -> np.float32:
     total = np.float32(0)
     for i in range(len(point)):
@@ -91,7 +92,7 @@ def _pools(has_tag: np.ndarray, photo: int) -> np.ndarray:
     return pool
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _search(
     points: np.ndarray,
     queries: np.ndarray,
@@ -145,7 +146,7 @@ def _search(
                     similarity[query, i] = np.exp(-distances[slot, i] / decay) if i < size else 0
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _pop_least(keys: np.ndarray) -> int:
     least = keys[0]
     for i in range(len(keys)):
@@ -154,7 +155,7 @@ def _pop_least(keys: np.ndarray) -> int:
     return least & _CELL_BITS
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _insert(distances: np.ndarray, found: np.ndarray, row: int, distance: np.float32, node: int) -> None:
     """Put a node into a row that is sorted by distance, dropping the last."""
     at = found.shape[1] - 1

@@ -1,5 +1,6 @@
-"""Tags as the models take them."""
+"""Tags and masks as the models take them."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,3 +38,27 @@ def best_allowed(scores: np.ndarray, tags: Any = None) -> np.ndarray:
         return scores.argmax(-1)
     allowed = _array(tags).astype(bool)
     return np.where(allowed | ~allowed.any(-1, keepdims=True), scores, -np.inf).argmax(-1)
+
+
+def misfits(
+    photos: Sequence[np.ndarray], masks: Mapping[int, Any], name: Callable[[int], str] = "mask {!r}".format
+) -> list[str]:
+    """A line for each mask that has no photo or not its photo's size, and for masks that teach nothing."""
+    problems, seen = [], set()
+    for index in masks:
+        try:
+            if index not in range(len(photos)):
+                raise InputError(f"{name(index)}: no such photo")
+            mask = _array(masks[index])
+            if mask.shape != (wanted := photos[index].shape[:2]):
+                raise InputError(
+                    f"{name(index)}: its (height, width) is {mask.shape}, but its photo has {wanted}"
+                )
+            seen |= {bool(mask.any()), bool(mask.all())}
+        except InputError as error:
+            problems.append(str(error))
+    if len(seen) == 1 and not problems:
+        problems.append(
+            f"every mask is all {'object' if True in seen else 'background'}; draw the object white on black"
+        )
+    return problems

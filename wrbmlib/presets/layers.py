@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from wrbmlib.base import Seed, Settings, State, settings
-from wrbmlib.errors import InputError
+from wrbmlib.errors import InputError, refuse
 from wrbmlib.features.backbone import Backbone
 from wrbmlib.features.grouping import Grouping
 from wrbmlib.features.upsample import upsample_probability
 from wrbmlib.models.patchwise import Grouped, PatchwiseRBM
+from wrbmlib.models.supervision import misfits
 from wrbmlib.threads import thread_map
 
 _GROUPS = 48
@@ -94,6 +95,7 @@ class FeatureForeground(Settings):
 
     def fit(self, photos: Sequence[np.ndarray], masks: Mapping[int, np.ndarray] | None = None) -> Self:
         """Learn the object from RGB photos. ``masks`` gives boolean masks of some, by photo index."""
+        refuse("Masks that cannot be used", misfits(photos, masks or {}))
         model = self.new_model().set_background(self.get_background())
         masks = masks or {}
         rows = [*masks, *self._spaced([row for row in range(len(photos)) if row not in masks])]

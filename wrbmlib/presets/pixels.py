@@ -13,8 +13,9 @@ from tqdm import tqdm
 
 from wrbmlib.base import Fraction, Seed, Settings, State, settings
 from wrbmlib.datasets.toys import grey, patches
-from wrbmlib.errors import InputError
+from wrbmlib.errors import InputError, refuse
 from wrbmlib.models.masked import MaskedRBM
+from wrbmlib.models.supervision import misfits
 
 _BATCH_SIZE = 50
 _BACKGROUND_CROPS = 6000
@@ -104,6 +105,7 @@ class PixelForeground(Settings):
 
     def fit(self, photos: Sequence[np.ndarray], masks: Mapping[int, np.ndarray] | None = None) -> Self:
         """Learn the object from RGB photos. ``masks`` gives boolean masks of some, by photo index."""
+        refuse("Masks that cannot be used", misfits(photos, masks or {}))
         self.check_settings()
         model = self._model(self._fitted().units).set_background(self.get_background())
         reading = tqdm(photos, "Reading photos", delay=1, disable=not self.verbose)

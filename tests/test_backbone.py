@@ -1,0 +1,81 @@
+"""Loading the backbone, and telling one from another."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from wrbmlib import InputError, Segmenter
+from wrbmlib.datasets.scenes import scenes
+from wrbmlib.features import backbone as module
+from wrbmlib.features.backbone import Backbone
+
+PHOTOS = list(scenes(3, 1).train.photos)
+
+
+def saved_again(backbone, folder, rename=str):
+    weights = shutil.copytree(backbone, folder) / "model.safetensors"
+    arrays = {rename(name): array.copy() for name, array in load_file(weights).items()}
+    save_file(arrays, weights, {"format": "pt", "note": "a copy"})
+    return str(folder)
+
+
+def test_training_again_with_more_photos_on_several_threads(backbone, collection, tmp_path):
+    """The first photo is cached, so that the threads all come to load the network, in a new process."""
+    lines = (collection / "tags.csv").read_text().splitlines(keepends=True)
+    code = "import sys, torch, wrbmlib.cli; torch.set_num_threads(4); sys.exit(wrbmlib.cli.main())"
+    environment = os.environ | {"WRBM_CACHE": str(tmp_path), "PYTHONIOENCODING": "cp1252"}
+    for count in (3, 12):
+        (tmp_path / "tags.csv").write_text("".join(lines[:count]) + "0000.png,猫\n", "utf-8")
+        options = [
+            "--tags",
+            tmp_path / "tags.csv",
+            "--backbone",
+            backbone,
+            "--out",
+            tmp_path / "m.safetensors",
+        ]
+        command = [sys.executable, "-c", code, "train", collection / "photos", *options]
+        assert b"\\u732b" in subprocess.check_output(command, env=environment)
+    assert (tmp_path / "m.tag-report.csv").read_text("utf-8").count("猫") == 11
+
+
+@pytest.mark.parametrize("part", ["encoder", "layernorm"])
+def test_weights_under_other_names_are_refused(backbone, tmp_path, part):
+    Backbone(backbone).describe(PHOTOS[0])
+    renamed = saved_again(backbone, tmp_path / "renamed", lambda name: name.replace(part, "blocks"))
+    with pytest.raises(InputError, match="names of .* do not match"):
+        Backbone(renamed).describe(PHOTOS[0])
+
+
+def test_the_same_weights_serve_under_another_hub_name(backbone, tmp_path, monkeypatch):
+    hub = {"one/net": saved_again(backbone, tmp_path / "commit1"), "two/net": backbone}
+
+    def download(name, file, revision):
+        if revision not in (None, Path(hub[name]).name):
+            raise OSError("no such revision")
+        return Path(hub[name], file)
+
+    monkeypatch.setattr(module, "hf_hub_download", download)
+    model = Segmenter(backbone="one/net", options={"model": {"min_updates": 5}}).fit(
+        PHOTOS, ["a", "a;b", "a"]
+    )
+    model.save(tmp_path / "m.safetensors")
+    loaded = Segmenter.load(tmp_path / "m.safetensors", "two/net")
+    assert np.array_equal(loaded.predict(PHOTOS), model.predict(PHOTOS))
+
+
+def test_features_are_computed_anew_when_their_code_changes(backbone, tmp_path, monkeypatch):
+    runs, run = [], Backbone.run
+    monkeypatch.setenv("WRBM_CACHE", str(tmp_path))
+    monkeypatch.setattr(Backbone, "run", lambda *args: runs.append(1) or run(*args))
+    monkeypatch.setattr(module, "_recipe", module._recipe.__wrapped__)
+    for source, expected in (("old", 1), ("old", 1), ("new", 2)):
+        monkeypatch.setattr("inspect.getsource", lambda _, source=source: source)
+        Backbone(backbone).describe(PHOTOS[0])
+        assert len(runs) == expected

@@ -1,0 +1,139 @@
+"""Tables as people and programs save them, and tables for spreadsheets to open."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from wrbmlib.errors import InputError
+from wrbmlib.files.atomic import replacing
+from wrbmlib.files.cache import fingerprint
+from wrbmlib.files.names import plain
+
+MAX_BYTES = 200_000_000
+_END = "end of the file"
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+
+
+class Table(NamedTuple):
+    """Each row is where it stands, and its cells. A row may have more cells than there are titles."""
+
+    source: str
+    titles: list[str]
+    rows: list[tuple[str, list[Any]]]
+
+
+def read_text(path: Path) -> str:
+    """The content of a UTF-8 file, with any line ending."""
+    if not path.exists() or path.is_dir():
+        raise InputError(f"There is no file at {path}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text; save it as UTF-8, or 'CSV UTF-8' in a spreadsheet."
+        ) from None
+
+
+def from_frame(frame: pd.DataFrame, source: str = "the table") -> Table:
+    """A pandas table. Its index counts as a column if it has a name or holds text."""
+    if any(frame.index.names) or frame.index.inferred_type == "string":
+        names = [name or "name" for name in frame.index.names]
+        frame = pd.concat(
+            [frame.reset_index(drop=True), frame.index.to_frame(False).set_axis(names, axis=1)], axis=1
+        )
+        frame = frame.loc[:, ~frame.columns.duplicated()]
+    rows = frame.astype(object).to_numpy().tolist()
+    return Table(
+        source, list(map(str, frame.columns)), [(f"{source}, row {n}", row) for n, row in enumerate(rows, 1)]
+    )
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table:
+    """A CSV, JSON lines or JSON file. In a CSV file, lines above the first that ``is_header`` are skipped."""
+    text, ending = read_text(path), path.suffix.lower()
+    if ending not in (".json", ".jsonl"):
+        return _read_csv(path, io.StringIO(text).readlines(), is_header)
+    try:
+        data = (
+            json.loads(text)
+            if ending == ".json"
+            else [json.loads(line) for line in text.split("\n") if line.strip()]
+        )
+        records = _coco(data) if "images" in data else data
+        if isinstance(records, dict):  # A mapping from each photo to its tags.
+            records = [{"image": name, "tags": tags} for name, tags in records.items()]
+        return from_frame(pd.json_normalize(records, max_level=1), str(path))
+    except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError, RecursionError) as error:
+        raise InputError(f"{path} is neither COCO nor JSON with a record for each photo: {error!r}") from None
+
+
+def _coco(data: Any) -> list[dict[str, Any]]:
+    """A photo's tags are the categories of its annotations."""
+    names = {category["id"]: category["name"] for category in data["categories"]}
+    photos = {photo["id"]: {"image": photo["file_name"], "tags": []} for photo in data["images"]}
+    for annotation in data["annotations"]:
+        parts = annotation.get("segments_info", [annotation])
+        photos[annotation["image_id"]]["tags"] += [names[part["category_id"]] for part in parts]
+    return list(photos.values())
+
+
+def _read_csv(path: Path, lines: list[str], is_header: Callable[[list[str]], bool]) -> Table:
+    try:
+        headers = [
+            (number, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+            for number, line in enumerate(lines[:100], 1)
+            for delimiter in ",;\t|"
+        ]
+        fitting = [header for header in headers if is_header(header[2])]
+        fitting = fitting or [header for header in headers if len(header[2]) > 1] or headers or [(0, ",", [])]
+        start, delimiter, titles = fitting[0]
+        titles = [title.strip() for title in titles]
+        return Table(str(path), titles, list(_rows(path, lines, start, delimiter, titles)))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a CSV file ({error}); is a quote left open?") from None
+
+
+def _rows(
+    path: Path, lines: list[str], start: int, delimiter: str, titles: list[str]
+) -> Iterator[tuple[str, list[str]]]:
+    """The rows below the header, without empty ones and repeats of the header."""
+    # An open quote swallows this last line, which is otherwise a row of its own.
+    reader = csv.reader([*lines[start:], _END], delimiter=delimiter, skipinitialspace=True)
+    line, header = start, list(map(plain, titles))
+    for cells in reader:
+        if reader.line_num > len(lines) - start:
+            if cells != [_END]:
+                raise InputError(f"{path}, line {line + 1}: a quote is left open.")
+            return
+        line = start + reader.line_num
+        cells = [cell.strip() for cell in cells] + [""] * (len(titles) - len(cells))
+        if any(cells) and not all(plain(cell) == title for cell, title in zip(cells, header, strict=False)):
+            yield f"{path}, line {line}", cells
+
+
+def write_table(path: Path, table: pd.DataFrame) -> Path:
+    """Save a table for spreadsheets. Text that they would run as a formula gets a leading apostrophe.
+
+    A file that someone has changed is kept, and the table gets a numbered name. Returns the path used.
+    """
+    text = table.select_dtypes(exclude="number").astype(str).replace(_FORMULA, r"'\1", regex=True)
+    data = table.assign(**text).to_csv(index=False, float_format="%.6g").encode("utf-8-sig", "replace")
+    for number in count(1):
+        target = path.with_stem(f"{path.stem}-{number}") if number > 1 else path
+        seal = target.with_name(f".{target.name}.wrbm")  # It holds the hash of what we last wrote.
+        if not target.exists() or (
+            seal.exists() and seal.read_bytes() == fingerprint(target.read_bytes()).encode()
+        ):
+            break
+    for file, content in ((target, data), (seal, fingerprint(data).encode())):
+        with replacing(file) as scratch:
+            scratch.write_bytes(content)
+    return target
