@@ -54,6 +54,7 @@ def read(tmp_path, text, encoding="utf-8", photos=PHOTOS, name="tags.csv", **opt
         "image,tags\na.jpg,sky、traffic light\ntrip/café.JPG,sea\nc.png,#N/A\n",
         "tags,image\nsky;traffic light,a.jpg\nsea,trip/café.JPG\n,c.png\n",
         ",image,tags,note,\n1,a.jpg,sky;traffic light,nice,\n2,trip/café.JPG,sea,,\n3,c.png,,dull,\n",
+        "image,tags,tags2\na.jpg,sky,traffic light\ntrip/café.JPG,sea,\nc.png,,\n",
         "file_name,label\n" + ROWS,
         "Image ID,Categories\n" + ROWS,
         "id,image,choice\n"
@@ -163,29 +164,10 @@ def test_printed_lists_are_read_as_their_items(cell):
     assert by_name({"a.jpg": cell}) == ({"a.jpg": {"hot dog", "men's"}}, [])
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "NA",
-        "<NA>",
-        "NaN",
-        "None",
-        "NULL",
-        "n/a",
-        "#N/A",
-        "#REF!",
-        "NaT",
-        "(blank)",
-        "[]",
-        "()",
-        "set()",
-        "character(0)",
-        "[nan]",
-        "?",
-        ".",
-        "--",
-    ],
-)  # noqa: SIM905
+MISSING = "NA <NA> NaN None NULL n/a #N/A #REF! NaT (blank) [] () set() character(0) [nan] ? . --"
+
+
+@pytest.mark.parametrize("cell", MISSING.split())
 def test_no_word_for_a_missing_value_is_a_class(cell):
     assert by_name({"a.jpg": cell}) == ({"a.jpg": set()}, [])
 
@@ -279,3 +261,8 @@ def test_an_edited_table_is_kept_and_an_untouched_one_is_replaced(tmp_path):
     path.write_text("my notes")
     assert [write_table(path, pd.DataFrame({"a": [n]})) for n in (3, 4)] == [second, second]
     assert path.read_text() == "my notes" and second.read_text("utf-8-sig").split() == ["a", "4"]
+
+
+def test_a_column_of_0_and_1_is_a_tag_whatever_its_title(tmp_path):
+    found, _ = read(tmp_path, "file,date,class1,class2,split\na.jpg,1,0,1,train\nc.png,0,1,0,test\n")
+    assert found == {"a.jpg": {"date", "class2"}, "c.png": {"class1"}}

@@ -123,7 +123,7 @@ def refuse_ambiguous(rows: Sequence[tuple[str, str, Cell]], known: Iterable[str]
 
 def near_twins(tags: Iterable[str]) -> list[tuple[str, str]]:
     """Pairs of tags that differ only by an English plural, punctuation or spacing."""
-    bare = {tag: re.sub(r"[\s_.!?:'’-]", "", tag) for tag in sorted(tags)}
+    bare = {tag: re.sub(r"[\s\0_.!?:'’-]", "", unicodedata.normalize("NFKC", tag)) for tag in sorted(tags)}
     forms = {
         tag: {word, f"{word}s", f"{word}es", re.sub("y$", "ies", word), re.sub("fe?$", "ves", word)}
         for tag, word in bare.items()

@@ -18,6 +18,7 @@ SUFFIXES = (
 )
 MASK_ENDING = "_mask.png"
 """Of a mask that lies beside its photo, as Roboflow exports them."""
+_TAG_ENDINGS = (".csv", ".json", ".jsonl")
 _STRAY = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
 _UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]*$)")  # Label Studio puts one before each name.
 
@@ -44,11 +45,11 @@ def find_files(folder: Path, without: Sequence[Path] = ()) -> list[str]:
 
 
 def find_photos(folder: Path, without: Sequence[Path] = ()) -> list[str]:
-    """The photos among ``find_files``. The other files are counted in the log."""
+    """The photos among ``find_files``. Other files, apart from tables of tags, are counted in the log."""
     files = find_files(folder, without)
     masks = {stem(name) + MASK_ENDING for name in files if is_picture(name)}
     photos = [name for name in files if is_picture(name) and name not in masks]
-    others = sorted(set(files) - set(photos))
+    others = [name for name in sorted(set(files) - set(photos)) if not name.endswith(_TAG_ENDINGS)]
     kinds = Counter(
         MASK_ENDING if name in masks else Path(name).suffix.lower() or "without an ending" for name in others
     )

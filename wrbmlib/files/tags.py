@@ -30,10 +30,11 @@ _PHOTO_TITLES = (
     "id",
 )
 _TAG_TITLES = (
-    "tags",
+    r"tags|tag(?=\d)",
     "(tag|label|class|choice|keyword|annotation)(e?s|names?)?|category(name)?|categories|objectscategor(y|ies)",
 )
-_BOOKKEEPING = re.compile(r"(unnamed\d+)?|index|split|set|fold|width|height|date|notes?|comments?")
+_UNTITLED = r"(unnamed\d+)?"
+_BOOKKEEPING = "index|split|set|fold|width|height|date|notes?|comments?"
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True) | dict.fromkeys(
     ["0", "0.0", "false", "no", "n", "", "na"], False
 )
@@ -41,7 +42,7 @@ _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 _NO_CLASSES = {"images", "photos", "masks", "labels", "annotations", "jpegimages"}
 
 
-def _columns(titles: Sequence[str], pattern: str | re.Pattern[str]) -> list[int]:
+def _columns(titles: Sequence[str], pattern: str) -> list[int]:
     return [i for i, title in enumerate(titles) if re.fullmatch(pattern, re.sub(r"[\W_]", "", plain(title)))]
 
 
@@ -52,7 +53,7 @@ def _photo_columns(titles: Sequence[str]) -> list[int]:
 def _tags_in_cells(table: Table, photo: int) -> list[Row] | None:
     """One column of tags, or several that are numbered: tag1, tag2, ..."""
     columns = next(filter(None, (_columns(table.titles, rf"({titles})\d*") for titles in _TAG_TITLES)), [])
-    if len({re.sub(r"[\W\d_]|s\b", "", plain(table.titles[i])) for i in columns}) != 1:
+    if len({re.sub(r"[\W\d_s]", "", plain(table.titles[i])) for i in columns}) != 1:
         return None
     last, rows = max(i for i, title in enumerate(table.titles) if title), []
     for where, cells in table.rows:
@@ -66,19 +67,33 @@ def _tags_in_cells(table: Table, photo: int) -> list[Row] | None:
     return rows
 
 
+def _flags(table: Table) -> dict[int, list[bool | None]]:
+    """The titled columns that hold only yes and no, with their values."""
+    columns = {
+        i: [_FLAGS.get(as_text(cells[i]).strip().lower()) for _, cells in table.rows]
+        for i in range(len(table.titles))
+        if not _columns([table.titles[i]], _UNTITLED)
+    }
+    return {i: values for i, values in columns.items() if None not in values}
+
+
 def _column_per_tag(table: Table, photo: int) -> list[Row] | None:
     """A column for each tag, which says whether the photo has it."""
-    others = {*_photo_columns(table.titles), *_columns(table.titles, _BOOKKEEPING)}
-    columns, rows = [i for i in range(len(table.titles)) if i not in others], []
-    for where, cells in table.rows:
-        flags = {i: _FLAGS.get(as_text(cells[i]).strip().lower()) for i in columns}
-        if None in flags.values() or any(cells[len(table.titles) :]):
-            return None
-        rows.append((where, cells[photo], [table.titles[i] for i in columns if flags[i]]))
-    return rows if columns else None
+    if _columns(table.titles, "|".join(_TAG_TITLES)) or any(
+        any(row[len(table.titles) :]) for _, row in table.rows
+    ):
+        return None
+    flags = _flags(table)
+    known = {*flags, *_photo_columns(table.titles), *_columns(table.titles, f"{_UNTITLED}|{_BOOKKEEPING}")}
+    if len(known) < len(table.titles) or not flags.keys() - {photo}:
+        return None
+    return [
+        (where, cells[photo], [table.titles[i] for i in flags if flags[i][row] and i != photo])
+        for row, (where, cells) in enumerate(table.rows)
+    ]
 
 
-_LAYOUTS = (_tags_in_cells, _column_per_tag)
+_LAYOUTS = (_column_per_tag, _tags_in_cells)
 
 
 def _table_rows(table: Table) -> list[Row]:
@@ -88,11 +103,12 @@ def _table_rows(table: Table) -> list[Row]:
         for layout in _LAYOUTS:
             if rows := layout(table, photo):
                 return rows
-    found = ", ".join(repr(title[:40]) for title in table.titles[:30] if title) or "none"
+    flags = _flags(table)
+    found = [repr(title[:40]) + " (0 and 1)" * (i in flags) for i, title in enumerate(table.titles) if title]
     raise InputError(
-        f"No layout of tags fits {table.source}. The columns found in its header are: {found}. "
-        "Name the photos' column 'image'. Name the tags' column 'tags', or give each tag a column of "
-        "0 and 1. Text is read as UTF-8."
+        f"No layout of tags fits {table.source}. The columns found in its header are: "
+        f"{', '.join(found[:100]) or 'none'}. Name the photos' column 'image'. Then name the tags' column "
+        "'tags', or have only columns of 0 and 1, one for each tag. Text is read as UTF-8."
     )
 
 
