@@ -1,12 +1,14 @@
 # Every setting of the pipeline. The whole file is checked before any stage works.
 
+datasets: [lmo, voc]          # from wrbmlib/datasets/table.py; notebooks 01 to 11 run on each
+
 scoring:
   seeds: [0, 1, 2]            # one model each; tables show their mean and standard deviation
   split: test                 # validation holds out every fifth training photo: choose settings there
 
 cluster:
   scheduler: null             # e.g. tcp://10.0.0.5:8786; its workers need this wrbmlib
-  workers: 2                  # local processes when there is no scheduler; 0 works in the notebook's own
+  workers: 2                  # local processes when there is no scheduler; 0 uses threads of the notebook's own
 
 # The WRBM of the 2015 paper (notebooks 02 to 05).
 paper:
@@ -102,9 +104,8 @@ own:
 # The masked RBM (notebooks 20 to 24). Every setting of MaskedRBM may stand under `model`.
 masked_toys:
   seeds: [0, 1, 2]          # one model each, on the same data
-  workers: 3                # seeds trained at once, in separate processes
   split: test               # validation: other toys, on training photos only; use it to choose settings
-  backgrounds: voc          # voc, or samples (scikit-image's photos)
+  backgrounds: voc          # a dataset, such as voc or samples (scikit-image's photos)
   n_backgrounds: 25000      # patches that the background RBM learns from
   n_train: 12000
   n_test: 5000
@@ -144,7 +145,6 @@ masked_occlusion:
 
 masked_faces:
   seeds: [0, 1, 2]
-  workers: 3
   split: test               # validation: score the Part Labels validation faces instead
   faces: lfw                # lfw, or cartoons (generated)
   backgrounds: voc
@@ -193,7 +193,6 @@ foreground_faces:
   faces: lfw                # or generated cartoons
   split: test               # choose settings on validation
   seeds: [0, 1, 2]
-  workers: 2
   n_train: 300
   n_scored: 927             # at most; evenly spaced in the split
   n_masks: [0, 1, 3, 10, 100]
@@ -202,7 +201,6 @@ foreground_faces:
 foreground_objects:
   split: test               # validation scores every third training photo
   seeds: [0, 1, 2]
-  workers: 2
   box_side: 0.6             # the centred box's sides, as a part of the photo's
   saliency_margin: 1.0      # log odds above the photo's mean that count as salient
 

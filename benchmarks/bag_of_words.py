@@ -9,9 +9,9 @@ import numpy as np
 from common import Quality, dataset, fresh_cache, row, timed
 from skimage.segmentation import slic
 
-from wrbmlib.features import words
-from wrbmlib.presets.paper import PaperPreset
 from wrbmlib.scores import confusion, summarise
+from wrbmlib.wrbm import words
+from wrbmlib.wrbm.preset import PaperPreset
 
 
 class PeerWords(words.BagOfWords):

@@ -24,7 +24,7 @@ def write(folder: Path, count: int) -> None:
         (folder / "photos" / place).mkdir(parents=True)
         for i in np.flatnonzero(data.train.tags[:, data.classes.index("person")] == wanted)[: count // 2]:
             Image.fromarray(data.train.photos[i]).save(folder / f"photos/{place}/{i}.jpg")
-            lines.append(f"{place}/{i}.jpg,{';'.join(np.compress(data.train.tags[i], data.classes))}")
+            lines.append(f"{place}/{i}.jpg,{';'.join(data.train.names[i])}")
     (folder / "tags.csv").write_text("\n".join(lines))
 
 

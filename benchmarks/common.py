@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from wrbmlib.datasets.dataset import Dataset
-from wrbmlib.stage import Stage
+from wrbmlib.pipeline.stage import Stage
 
 
 def dataset(name: str) -> Dataset:

@@ -6,10 +6,11 @@ from common import Quality, best_time, row
 from scipy import stats
 from torch.distributions import Bernoulli, Beta
 
-from wrbmlib.datasets.toys import grey, patches, sample_photos
-from wrbmlib.models.beta import sample_beta
-from wrbmlib.models.layers import Latents, Layers
-from wrbmlib.models.masked import MaskedRBM
+from wrbmlib.datasets.toys import sample_photos
+from wrbmlib.masked.beta import sample_beta
+from wrbmlib.masked.layers import Latents, Layers
+from wrbmlib.masked.model import MaskedRBM
+from wrbmlib.masked.pictures import grey, patches
 
 
 def plain_sweep(layers: Layers, x: torch.Tensor, latents: Latents) -> Latents:

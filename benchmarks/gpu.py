@@ -5,20 +5,20 @@ Each trains on LMO's training photos and labels its test photos, from an empty f
 
 from common import Quality, dataset, fresh_cache, row, timed
 
-from wrbmlib.presets.default import DefaultPreset
-from wrbmlib.scores import confusion, summarise
+from wrbmlib import Segmenter
+from wrbmlib.scores import UNKNOWN, confusion, predicted, summarise
 
 
 def run() -> list[dict]:
     data, results = dataset("lmo"), []
     for device in ("cuda", "cpu"):
-        preset = DefaultPreset().set_params(model__device=device)
+        model = Segmenter(background=False, device=device)
         with fresh_cache():
             few = data.train.take(range(9))  # Loads the backbone and the compiled code.
-            preset.fit(few.photos, few.tags, False).predict(few.photos[0])
+            model.fit(few.photos, few.names).predict(few.photos[0])
         with fresh_cache():
-            training, _ = timed(preset.fit, data.train.photos, data.train.tags, False)
-            labelling, masks = timed(list, map(preset.predict, data.test.photos))
+            training, _ = timed(model.fit, data.train.photos, data.train.names)
+            labelling, masks = timed(predicted, model, data.test, UNKNOWN)
         iou = summarise(confusion(data.test.masks, masks, len(data.classes)))["mean IoU"]
         results.append((training, labelling, iou))
     training, labelling, iou = zip(*results, strict=True)

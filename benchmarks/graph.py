@@ -4,8 +4,8 @@ import numpy as np
 from common import Quality, dataset, row, timed
 from sklearn.neighbors import NearestNeighbors
 
-from wrbmlib.models.graph import NeighbourIndex
-from wrbmlib.presets.paper import PaperPreset
+from wrbmlib.wrbm.graph import NeighbourIndex
+from wrbmlib.wrbm.preset import PaperPreset
 
 
 def exact(points: np.ndarray, photo: np.ndarray, tags: np.ndarray, k: int, decay: float) -> np.ndarray:

@@ -5,16 +5,17 @@ import torch
 from common import Quality, dataset, fresh_cache, row, timed
 from transformers import AutoModel
 
-from wrbmlib.features.backbone import PATCH, has_bfloat16, standardise
-from wrbmlib.presets.default import DefaultPreset
+from wrbmlib import Segmenter
+from wrbmlib.default.backbone import PATCH, has_bfloat16, standardise
 from wrbmlib.scores import confusion, summarise
 
 
 def compare(name: str, count: int) -> dict:
     """The peer's score is that of our model on its features; only its network is timed."""
     data = dataset(name)
-    preset = DefaultPreset().set_params(model__device="cpu")
-    preset.fit(data.train.photos[:300], data.train.tags[:300], data.background)
+    model = Segmenter(background=data.background, device="cpu")
+    preset = model.fit(data.train.photos[:300], data.train.names[:300]).preset_
+    numbers = np.uint8([data.classes.index(name) for name in model.classes_])
     backbone, photos = preset.features.backbone, list(data.test.photos[:count])
     network = AutoModel.from_pretrained(backbone.folder()).eval()
 
@@ -25,14 +26,16 @@ def compare(name: str, count: int) -> dict:
         return network(x).last_hidden_state[0, -rows * columns :].view(rows, columns, -1).numpy()
 
     def score(masks: list[np.ndarray]) -> float:
-        return summarise(confusion(data.test.masks[:count], masks, len(data.classes)))["mean IoU"]
+        return summarise(confusion(data.test.masks[:count], (numbers[m] for m in masks), len(data.classes)))[
+            "mean IoU"
+        ]
 
     with fresh_cache():  # The two take turns, after one photo to warm up.
-        runs = [(*timed(preset.predict, p), *timed(alone, p)) for p in [data.train.photos[0], *photos]]
+        runs = [(*timed(model.predict, p), *timed(alone, p)) for p in [data.train.photos[0], *photos]]
     ours_s, masks, peer_s, features = zip(*runs[1:], strict=True)
     plain = [preset.label(p, preset.features.whitening_(f)) for p, f in zip(photos, features, strict=True)]
     work = f"Photo to mask, {count} {name.upper()} photos"
-    quality = Quality("mean IoU", score(masks), score(plain), score(plain) - 0.5)
+    quality = Quality("mean IoU", score(masks), peer := score(plain), peer - 0.5)
     return row(
         work, "the backbone alone", sum(ours_s), sum(peer_s), 2 if has_bfloat16() else 1 / 1.15, quality
     )

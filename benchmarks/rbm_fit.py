@@ -10,7 +10,7 @@ from scipy.ndimage import zoom
 from sklearn import neural_network
 from sklearn.datasets import load_digits
 
-from wrbmlib.models.rbm import BernoulliRBM
+from wrbmlib.rbm.estimators import BernoulliRBM
 
 EPOCHS = 5
 

@@ -20,7 +20,7 @@ from PIL import Image
 
 from wrbmlib import Segmenter
 from wrbmlib.datasets.dataset import Split
-from wrbmlib.features.backbone import Backbone
+from wrbmlib.default.backbone import Backbone
 from wrbmlib.files.sources import Lazy
 
 
@@ -32,7 +32,7 @@ def altered(split: Split, index: int) -> np.ndarray:
 
 def train(preset: str, count: int, layers: int | None = None) -> float:
     data = dataset("lmo")
-    tags = [np.compress(data.train.tags[i % len(data.train)], data.classes) for i in range(count)]
+    tags = [data.train.names[i % len(data.train)] for i in range(count)]
     photos = Lazy(partial(altered, data.train), range(count))
     with TemporaryDirectory() as folder:
         if layers:

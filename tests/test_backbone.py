@@ -12,8 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from wrbmlib import InputError, Segmenter
 from wrbmlib.datasets.scenes import scenes
-from wrbmlib.features import backbone as module
-from wrbmlib.features.backbone import Backbone
+from wrbmlib.default.backbone import Backbone
 
 PHOTOS = list(scenes(3, 1).train.photos)
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from wrbmlib.models.beta import SMALLEST_SHAPE, log_beta, sample_beta
-from wrbmlib.models.learner import Learner
-from wrbmlib.models.machine import Machine
-from wrbmlib.models.units import UNITS, Joint
+from wrbmlib.masked.beta import SMALLEST_SHAPE, log_beta, sample_beta
+from wrbmlib.masked.units import UNITS, Joint
+from wrbmlib.rbm.learner import Learner
+from wrbmlib.rbm.machine import Machine
 
 KINDS = ["bernoulli", "gaussian", "beta", "joint"]
 HIDDEN = torch.tensor(list(product([0.0, 1.0], repeat=3)))

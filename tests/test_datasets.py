@@ -14,7 +14,6 @@ from PIL import Image
 from scipy.io import savemat
 
 from wrbmlib import InputError
-from wrbmlib.datasets import public
 from wrbmlib.datasets.download import Source, provide
 from wrbmlib.datasets.faces import faces
 from wrbmlib.datasets.scenes import scenes

@@ -12,13 +12,12 @@ from skimage.color import rgb2lab
 from skimage.measure import label
 
 from wrbmlib import InputError
-from wrbmlib.features.backbone import Backbone
-from wrbmlib.features.grabcut import grabcut
-from wrbmlib.features.grouping import Grouping
-from wrbmlib.features.superpixels import objectness, slic, to_lab
-from wrbmlib.features.upsample import upsample_labels, upsample_probability
-from wrbmlib.features.words import BagOfWords, dense_sift
-from wrbmlib.models.whitening import Whitening
+from wrbmlib.default.backbone import Backbone
+from wrbmlib.default.upsample import upsample_labels, upsample_probability
+from wrbmlib.rbm.whitening import Whitening
+from wrbmlib.wrbm.grabcut import grabcut
+from wrbmlib.wrbm.superpixels import objectness, slic, to_lab
+from wrbmlib.wrbm.words import BagOfWords, dense_sift
 
 
 def disc(side=120):

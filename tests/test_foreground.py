@@ -8,9 +8,9 @@ from PIL import Image
 
 from wrbmlib import ForegroundSegmenter, InputError
 from wrbmlib.cli import main
+from wrbmlib.default.objects.preset import FeatureForeground
 from wrbmlib.files.masks import read_mask
-from wrbmlib.presets.layers import FeatureForeground
-from wrbmlib.presets.pixels import PixelForeground
+from wrbmlib.masked.preset import PixelForeground
 from wrbmlib.scores import foreground_iou
 
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
-from wrbmlib.models.audit import audit_tags, leave_one_out
-from wrbmlib.models.gated import GatedMachine
-from wrbmlib.models.mixture import Bags, GatedWRBM
-from wrbmlib.models.units import Gaussian
+from wrbmlib.default.audit import audit_tags, leave_one_out
+from wrbmlib.default.tags.machine import GatedMachine
+from wrbmlib.default.tags.model import GatedWRBM
+from wrbmlib.rbm.units import Gaussian
 
 # Three blocks with a gate and two units each: the states with one gate on and no unit on behind a closed one.
 STATES = torch.tensor(

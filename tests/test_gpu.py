@@ -6,7 +6,7 @@ import torch
 
 from wrbmlib import BernoulliRBM, BetaRBM, ForegroundSegmenter, GaussianRBM, Segmenter
 from wrbmlib.datasets.scenes import scenes
-from wrbmlib.features.backbone import Backbone
+from wrbmlib.default.backbone import Backbone
 from wrbmlib.scores import confusion, summarise
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

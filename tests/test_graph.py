@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wrbmlib.models.graph import NeighbourIndex
+from wrbmlib.wrbm.graph import NeighbourIndex
 
 
 def literal(points, photo, tags, active, node, k):

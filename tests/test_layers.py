@@ -12,23 +12,12 @@ from sklearn.exceptions import NotFittedError
 
 from wrbmlib.datasets.faces import Faces
 from wrbmlib.datasets.scenes import scenes
+from wrbmlib.default.backbone import Backbone
+from wrbmlib.default.objects.model import PatchwiseRBM
+from wrbmlib.default.objects.preset import FeatureForeground, coverage
+from wrbmlib.default.objects.windows import OFFSETS, WINDOW, windows
 from wrbmlib.errors import InputError
-from wrbmlib.experiments.foreground_faces import (
-    AREA,
-    CROP,
-    LINEAR,
-    MODEL,
-    WHOLE,
-    FacePhotos,
-    MaskCurve,
-    accuracies,
-    mean_mask_scores,
-)
-from wrbmlib.experiments.foreground_objects import BOX, ClassByClass, centred_box, class_iou
-from wrbmlib.features.backbone import Backbone
-from wrbmlib.models.patchwise import Grouped, PatchwiseRBM
-from wrbmlib.models.windows import OFFSETS, WINDOW, windows
-from wrbmlib.presets.layers import FeatureForeground, coverage
+from wrbmlib.pipeline.params import ClassByClass, MaskCurve
 from wrbmlib.scores import foreground_iou
 
 GRID = 14

@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from wrbmlib.errors import InputError
-from wrbmlib.models.layers import Layer, Layers
-from wrbmlib.models.masked import MaskedRBM
-from wrbmlib.models.units import UNITS, Joint
+from wrbmlib.masked.layers import Layer, Layers
+from wrbmlib.masked.model import MaskedRBM
+from wrbmlib.masked.units import UNITS, Joint
 
 BITS = torch.tensor(list(product([0.0, 1.0], repeat=2)))
 

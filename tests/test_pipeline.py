@@ -14,8 +14,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from wrbmlib import InputError
-from wrbmlib.config import SECTIONS, check_params
-from wrbmlib.stage import Stage, read_params
+from wrbmlib.pipeline.params import SECTIONS, check_params, read_params
+from wrbmlib.pipeline.stage import Stage
 
 ROOT = Path(__file__).parents[1]
 # These move bytes and tasks about, and change no result.

@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 
 from wrbmlib.errors import InputError
-from wrbmlib.presets.pixels import PixelForeground
+from wrbmlib.masked.preset import PixelForeground
 
 
 def pictures(n, binary=False):

@@ -15,8 +15,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from wrbmlib.errors import DivergenceError, InputError
-from wrbmlib.models.plain import uniform_noise
-from wrbmlib.models.rbm import BernoulliRBM, BetaRBM, GaussianRBM
+from wrbmlib.masked.units import BetaRBM
+from wrbmlib.rbm.estimators import BernoulliRBM, GaussianRBM
+from wrbmlib.rbm.plain import uniform_noise
 
 DIGITS, LABELS = load_digits(return_X_y=True)
 DIGITS = DIGITS / 16

@@ -15,9 +15,9 @@ from sklearn.base import clone
 from wrbmlib import InputError, Segmenter
 from wrbmlib.cli import main
 from wrbmlib.datasets.scenes import scenes
-from wrbmlib.features.words import BagOfWords
 from wrbmlib.files.masks import read_mask
 from wrbmlib.files.photos import read_photo
+from wrbmlib.wrbm.words import BagOfWords
 
 QUICK = {"features": {"sift_words": 8, "colour_words": 16, "superpixels": 30}, "model": {"min_updates": 30}}
 

@@ -14,10 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wrbmlib.cluster import Cluster
+from wrbmlib.datasets.noise import Noise
 from wrbmlib.datasets.scenes import scenes
-from wrbmlib.experiments.bench import KNOWN, Bench
-from wrbmlib.experiments.noise import Noise, Sweep, run_sweep
-from wrbmlib.presets.paper import PaperPreset
+from wrbmlib.pipeline.params import Sweep
+from wrbmlib.scores import KNOWN
+from wrbmlib.wrbm.preset import PaperPreset
 
 HERE = Cluster(workers=0)
 POINTS = Sweep([50, 100], [1, 2], repeats=2, dropped=[30]).grid()

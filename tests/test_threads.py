@@ -4,8 +4,8 @@ import torch
 
 from wrbmlib import InputError
 from wrbmlib.datasets.scenes import scenes
-from wrbmlib.features.backbone import Backbone
-from wrbmlib.threads import thread_map
+from wrbmlib.default.backbone import Backbone
+from wrbmlib.parallel import thread_map
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 100])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from wrbmlib import WRBM, DivergenceError, InputError
-from wrbmlib.models.wrbm import block_response, block_sizes
+from wrbmlib.wrbm.model import block_response, block_sizes
 
 
 def bags(seed=0, photos=150, regions=12, labels=4):

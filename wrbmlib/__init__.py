@@ -5,13 +5,13 @@ from typing import Any
 
 # Imported on first use, so that `wrbm --help` does not wait for torch.
 _EXPORTS = {
-    "BernoulliRBM": "models.rbm",
-    "GaussianRBM": "models.rbm",
-    "BetaRBM": "models.rbm",
-    "WRBM": "models.wrbm",
-    "MaskedRBM": "models.masked",
-    "Segmenter": "segmenter",
-    "ForegroundSegmenter": "foreground",
+    "BernoulliRBM": "rbm.estimators",
+    "GaussianRBM": "rbm.estimators",
+    "BetaRBM": "masked.units",
+    "WRBM": "wrbm.model",
+    "MaskedRBM": "masked.model",
+    "Segmenter": "segmenters.tags",
+    "ForegroundSegmenter": "segmenters.foreground",
     "InputError": "errors",
     "DivergenceError": "errors",
 }

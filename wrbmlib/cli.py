@@ -36,7 +36,7 @@ def _shared(args: argparse.Namespace) -> dict[str, Any]:
 def _train(args: argparse.Namespace) -> None:
     _check_output(args.out)
     from wrbmlib.files.tables import write_table
-    from wrbmlib.segmenter import Segmenter
+    from wrbmlib.segmenters.tags import Segmenter
 
     model = Segmenter(background=not args.no_background, tag_separator=args.tag_separator, **_shared(args))
     model.fit(args.photos, args.tags).save(args.out)
@@ -58,7 +58,7 @@ def _train_foreground(args: argparse.Namespace) -> None:
         path and path.resolve() == args.out.resolve() for path in (args.save_background, args.backgrounds)
     ):
         raise InputError(f"{args.out} cannot hold both the model and its background; name two files.")
-    from wrbmlib.foreground import ForegroundSegmenter
+    from wrbmlib.segmenters.foreground import ForegroundSegmenter
 
     model = ForegroundSegmenter(size=args.size, occlusion=args.occlusion, **_shared(args))
     model.fit(args.photos, args.backgrounds, args.masks).save(args.out)

@@ -2,19 +2,19 @@
 
 import logging
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import islice
 from typing import Any
 from uuid import uuid4
 
 import cloudpickle
 import dask
-from distributed import Client, WorkerPlugin, as_completed, get_worker
+from distributed import Client, WorkerPlugin, get_worker
 from pydantic import NonNegativeInt
 
-from wrbmlib.base import Settings, one_thread, settings
 from wrbmlib.errors import InputError
+from wrbmlib.parallel import in_order, one_thread, thread_map
+from wrbmlib.settings import Settings, settings
 
 
 class _Shared(WorkerPlugin):
@@ -24,16 +24,12 @@ class _Shared(WorkerPlugin):
         self.work = work
 
 
-def _on_one_thread(work: Callable[[Any], Any], item: Any) -> Any:
+def _task(plugin: str, item: Any) -> Any:
     with one_thread():
-        return work(item)
+        return get_worker().plugins[plugin].work(item)  # type: ignore[attr-defined]
 
 
-def _task(plugin: str, index: int, item: Any) -> tuple[int, Any]:
-    return index, _on_one_thread(get_worker().plugins[plugin].work, item)  # type: ignore[attr-defined]
-
-
-class _Sealed(tuple[str, int, Any]):
+class _Sealed(tuple[str, Any]):
     """Runs ``_task`` when it is unpickled. The scheduler passes on only bytes, so it needs no wrbmlib."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -45,7 +41,7 @@ class Cluster(Settings):
     """Where tasks run.
 
     scheduler: an address such as ``tcp://10.0.0.5:8786``. Its workers need this wrbmlib and one thread each.
-    workers: without a scheduler, how many local processes to start; 0 runs tasks in this one.
+    workers: without a scheduler, how many local processes to start; 0 uses threads of this one.
     """
 
     scheduler: str | None = None
@@ -69,31 +65,19 @@ class Cluster(Settings):
                 raise InputError(f"No Dask scheduler answers at {self.scheduler}: {error}") from None
             yield client
 
-    def completed(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-        """(index, ``work(item)``) as each finishes. ``work`` may be large: a worker receives it once."""
-        if not items or not (self.scheduler or self.workers):
-            yield from enumerate(_on_one_thread(work, item) for item in items)
+    def map(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Like the built-in ``map``. ``work`` may be large: a worker receives it once."""
+        if not (self.scheduler or self.workers):
+            yield from thread_map(work, items)
             return
+        name = f"wrbm-{uuid4().hex}"
         with self._connect() as client:
-            name = f"wrbm-{uuid4().hex}"
+
+            def submit(item: Any) -> Any:
+                return client.submit(pickle.loads, cloudpickle.dumps(_Sealed((name, item))), pure=False)
+
             client.register_plugin(_Shared(work), name=name)
             try:
-                # Items are read and sent only a little ahead of the workers.
-                sealed = (cloudpickle.dumps(_Sealed((name, *pair))) for pair in enumerate(items))
-                futures = (client.submit(pickle.loads, task, pure=False) for task in sealed)
-                ahead = 4 * max(2, sum(client.nthreads().values()))
-                running = as_completed(list(islice(futures, ahead)), loop=client.loop)
-                for future in running:
-                    running.update(list(islice(futures, 1)))
-                    yield future.result()
+                yield from in_order(submit, items, 4 * max(2, sum(client.nthreads().values())))
             finally:
                 client.unregister_worker_plugin(name)
-
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        """Like the built-in ``map``."""
-        waiting, turn = {}, 0
-        for index, result in self.completed(work, items):
-            waiting[index] = result
-            while turn in waiting:
-                yield waiting.pop(turn)
-                turn += 1

@@ -1,4 +1,4 @@
-"""Where the public datasets come from, and how they get onto this disk."""
+"""How a dataset gets onto this disk."""
 
 import os
 import shutil
@@ -16,59 +16,16 @@ from wrbmlib.errors import InputError
 
 
 class Source(NamedTuple):
-    """One file to fetch. Once it is unpacked into ``folder``, ``proof`` exists there."""
+    """One file to fetch, from the first of its ``urls`` that answers; there may be none.
+
+    Once it is unpacked into ``folder``, the path ``proof`` exists there.
+    """
 
     file: str
     urls: Sequence[str]
     checksum: str | None
     folder: str
     proof: str
-
-
-def _voc(split: str, md5: str) -> Source:
-    file = f"VOC{split}_06-Nov-2007.tar"
-    hosts = (
-        "https://thor.robots.ox.ac.uk/pascal/VOC/voc2007/",
-        "http://host.robots.ox.ac.uk/pascal/VOC/voc2007/",
-        "https://pjreddie.com/media/files/",
-    )
-    proof = f"VOC2007/ImageSets/Segmentation/{split}.txt"
-    return Source(file, [host + file for host in hosts], f"md5:{md5}", "VOCdevkit", proof)
-
-
-def _parts(file: str, checksum: str | None = None) -> Source:
-    url = f"https://vis-www.cs.umass.edu/lfw/part_labels/{file}"
-    return Source(file, [url], checksum, "lfw", file.removesuffix(".tgz"))
-
-
-SOURCES = {
-    "lmo": [
-        Source(
-            "SiftFlowDataset.zip",
-            ["http://www.cs.unc.edu/~jtighe/Papers/ECCV10/siftflow/SiftFlowDataset.zip"],
-            None,  # None is published; the archive's own CRCs are checked as it is unpacked.
-            "SiftFlowDataset",
-            "TestSet1.txt",
-        )
-    ],
-    "voc": [
-        _voc("trainval", "c52e279531787c972589f7e41ab4ae64"),
-        _voc("test", "b6e924de25625d8de591ea690078ad9f"),
-    ],
-    "lfw": [
-        Source(
-            "lfw-funneled.tgz",
-            ["https://ndownloader.figshare.com/files/5976015"],
-            "sha256:b47c8422c8cded889dc5a13418c4bc2abbda121092b3533a83306f90d900100a",
-            "lfw",
-            "lfw_funneled",
-        )
-    ],
-    "part labels": [
-        _parts("parts_lfw_funneled_gt_images.tgz", "md5:3e7e26e801c3081d651c8c2ef3c45cfc"),
-        *(_parts(f"parts_{split}.txt") for split in ("train", "validation", "test")),
-    ],
-}
 
 
 def provide(sources: Sequence[Source], downloads: Path) -> Path:
@@ -81,7 +38,8 @@ def provide(sources: Sequence[Source], downloads: Path) -> Path:
         if given:
             raise InputError(
                 f"WRBM_DATA is set, but {root / source.folder / source.proof} is missing. Unpack "
-                f"{source.file} ({source.urls[0]}) so that it exists, or unset WRBM_DATA to download it."
+                f"{source.file} so that it exists, or unset WRBM_DATA to download it from "
+                f"{list(source.urls)}."
             )
         _unpack(source, _fetch(source, root / "archives"), root / source.folder)
     return root / sources[0].folder

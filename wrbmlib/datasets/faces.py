@@ -1,16 +1,36 @@
-"""Labeled Faces in the Wild, funneled (Huang et al. 2007), with Part Labels (Kae et al. 2013)."""
+"""Funneled Labeled Faces in the Wild (Huang et al. 2007) with Part Labels (Kae et al. 2013), or cartoons."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
-from wrbmlib.datasets.download import SOURCES, provide
-from wrbmlib.datasets.public import hash_files
+from wrbmlib.datasets.download import Source, provide
+from wrbmlib.datasets.toys import sample_photos
 from wrbmlib.errors import InputError
 from wrbmlib.files.photos import read_photo
 from wrbmlib.files.sources import Lazy
+from wrbmlib.masked.pictures import grey, patches
+
+_PHOTOS = Source(
+    "lfw-funneled.tgz",
+    ["https://ndownloader.figshare.com/files/5976015"],
+    "sha256:b47c8422c8cded889dc5a13418c4bc2abbda121092b3533a83306f90d900100a",
+    "lfw",
+    "lfw_funneled",
+)
+_PART_LABELS = [
+    Source(
+        file, [f"https://vis-www.cs.umass.edu/lfw/part_labels/{file}"], md5, "lfw", file.removesuffix(".tgz")
+    )
+    for file, md5 in [
+        ("parts_lfw_funneled_gt_images.tgz", "md5:3e7e26e801c3081d651c8c2ef3c45cfc"),
+        *((f"parts_{split}.txt", None) for split in ("train", "validation", "test")),
+    ]
+]
+_PAPER_TEST_FACES = 233
 
 
 @dataclass
@@ -34,10 +54,6 @@ class Faces:
         """Boolean masks of hair and skin, read when asked for."""
         return Lazy(_hair_or_skin, [self.mask_files[name] for name in names])
 
-    def fingerprint(self) -> str:
-        """A hash of all photos and masks."""
-        return hash_files([*self.photo_files.values(), *self.mask_files.values()])
-
 
 def _hair_or_skin(path: Path) -> np.ndarray:
     return read_photo(path).argmax(-1) != 2  # Hair is red, skin green and the background blue.
@@ -45,10 +61,10 @@ def _hair_or_skin(path: Path) -> np.ndarray:
 
 def faces(downloads: Path) -> Faces:
     """All faces, with their masks if those can be had."""
-    root = provide(SOURCES["lfw"], downloads)
+    root = provide([_PHOTOS], downloads)
     photos = {path.stem: path for path in sorted(root.glob("lfw_funneled/*/[!.]*.jpg"))}
     try:
-        provide(SOURCES["part labels"], downloads)
+        provide(_PART_LABELS, downloads)
     except InputError as error:
         return Faces(photos, {}, {}, str(error))
     masks = {
@@ -61,3 +77,59 @@ def faces(downloads: Path) -> Faces:
             f"{name}_{int(number):04d}" for name, number in zip(words[::2], words[1::2], strict=True)
         ]
     return Faces(photos, masks, splits)
+
+
+@dataclass
+class FaceCrops:
+    """Grey crops from 0 to 1. Training is given ``train`` only.
+
+    ``masks`` gives the part of each pixel of ``test`` that is face. Without Part Labels it is None, as is
+    ``mean_mask``, and ``why_no_masks`` says why.
+    """
+
+    train: np.ndarray
+    test: np.ndarray
+    masks: np.ndarray | None = None
+    mean_mask: np.ndarray | None = None
+    why_no_masks: str = ""
+
+
+def centre(picture: np.ndarray) -> np.ndarray:
+    """The paper's crop: the central 210 of 250 pixels."""
+    margin = round(len(picture) * 20 / 250)
+    return picture[margin : len(picture) - margin, margin : len(picture) - margin]
+
+
+def face_crops(lfw: Faces, size: int, split: str) -> FaceCrops:
+    """Hold out a split of Part Labels or, without those, the last faces, as the paper did."""
+
+    def crops(pictures: Iterable[np.ndarray]) -> np.ndarray:
+        centres = (centre(picture).astype(np.float32) for picture in pictures)
+        return np.stack([cv2.resize(part, (size, size), interpolation=cv2.INTER_AREA) for part in centres])
+
+    scored = lfw.splits[split] if lfw.splits else list(lfw.photo_files)[-_PAPER_TEST_FACES:]
+    held_out = {*scored, *lfw.splits.get("test", [])}
+    others = [name for name in lfw.photo_files if name not in held_out]
+    train, test = (crops(map(grey, lfw.photos(names))) for names in (others, scored))
+    if not lfw.splits:
+        return FaceCrops(train, test, why_no_masks=lfw.why_no_masks)
+    return FaceCrops(
+        train, test, crops(lfw.masks(scored)), crops(lfw.masks(lfw.splits["train"])).mean(0) > 0.5
+    )
+
+
+def cartoon_crops(count: int, size: int, split: str) -> FaceCrops:
+    """The demo's stand-in: heads drawn on scikit-image's photos. A tenth of them are scored."""
+    rng, n = np.random.default_rng(split == "test"), count // 10
+    backgrounds = patches([grey(photo) for photo in sample_photos("train")], count, size, rng, zoom=(1, 3))
+    line, column = np.linspace(-1, 1, size), (count, 1, 1)
+    y = (line[:, None] - rng.normal(0, 0.05, column)) / rng.uniform(0.7, 0.9, column)
+    x = (line - rng.normal(0, 0.08, column)) / rng.uniform(0.5, 0.7, column)
+    skin = rng.uniform(0.5, 0.8, column) + rng.normal(0, 0.1, column) * x
+    head = np.where(y < rng.uniform(-0.7, -0.4, column), rng.uniform(0.05, 0.4, column), skin)
+    eyes, mouth = np.hypot(abs(x) - 0.4, y + 0.1) < 0.17, np.hypot(x / 3, y - 0.5) < 0.13
+    inside = x**2 + y**2 < 1
+    images = (
+        np.where(inside, np.where(eyes | mouth, skin / 3, head), backgrounds).clip(0, 1).astype(np.float32)
+    )
+    return FaceCrops(images[n:], images[:n], inside[:n].astype(np.float32), inside[n:].mean(0) > 0.5)

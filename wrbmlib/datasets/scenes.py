@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from wrbmlib.datasets.dataset import Dataset, Split, class_areas
-from wrbmlib.files.cache import fingerprint
+from wrbmlib.datasets.dataset import Dataset, Split
 from wrbmlib.files.classes import BACKGROUND, write_classes
 from wrbmlib.files.masks import write_mask
 
@@ -24,6 +23,7 @@ _LOOKS = {
     "tent": ((245, 150, 30), (20, 20)),
     "tree": ((25, 90, 45), (3, 3)),
 }
+EXAMPLE = "data/example"
 _N_STUFF = 5
 _CIRCLE = np.stack([np.cos(np.arange(24) * np.pi / 12), np.sin(np.arange(24) * np.pi / 12)], 1)
 _OUTLINES = [  # Of the things, within a square from -1 to 1.
@@ -65,21 +65,27 @@ def scenes(
     if background:
         classes = [BACKGROUND, *classes[_N_STUFF:]]
         masks = tuple(np.maximum(mask, _N_STUFF - 1) - np.uint8(_N_STUFF - 1) for mask in masks)
-    whole = Split(photos, masks, class_areas(masks, len(classes)), background)
-    is_test = np.arange(len(photos)) >= n_train
-    name = "things" if background else "scenes"
-    return Dataset.cut(name, classes, whole, is_test, fingerprint(*photos, *masks), public=True)
+    return Dataset.cut(Split(photos, masks, classes), np.arange(len(photos)) >= n_train, public=True)
 
 
 def write_folder(dataset: Dataset, folder: Path) -> None:
     """Lay the training photos out as a user would: ``photos/``, ``tags.csv`` and ``masks/``."""
     (folder / "photos").mkdir(parents=True, exist_ok=True)
     rows, split = [("image", "tags")], dataset.train
-    for index, (photo, mask, tags) in enumerate(zip(split.photos, split.masks, split.tags, strict=True)):
+    for index, (photo, mask, tags) in enumerate(zip(split.photos, split.masks, split.names, strict=True)):
         name = f"{index:04d}.png"
         Image.fromarray(photo).save(folder / "photos" / name)
         write_mask(folder / "masks" / name, mask, dataset.classes)
-        rows.append((name, ";".join(tag for tag in np.compress(tags, dataset.classes) if tag != BACKGROUND)))
+        rows.append((name, ";".join(tag for tag in tags if tag != BACKGROUND)))
     write_classes(folder / "masks", dataset.classes)
     with (folder / "tags.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(rows)
+
+
+def write_example(root: Path) -> None:
+    """The tutorial's folder, in a checkout."""
+    write_folder(scenes(n_train=80, n_test=1, background=True, height=192), root / EXAMPLE)
+
+
+if __name__ == "__main__":
+    write_example(Path())

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-import cv2
 import numpy as np
 import skimage.data
 
+from wrbmlib.datasets.dataset import Dataset, Split
+from wrbmlib.files.classes import BACKGROUND
 from wrbmlib.files.photos import as_photo
+from wrbmlib.masked.pictures import grey, patches
 
 SIZE = 16
 _RECTANGLES = list(product((9, 11, 13), repeat=2))
@@ -34,33 +36,11 @@ def sample_photos(split: str) -> list[np.ndarray]:
     return [as_photo(getattr(skimage.data, name)()) for name in _SAMPLE_PHOTOS[split]]
 
 
-def grey(photo: np.ndarray) -> np.ndarray:
-    """An RGB photo's brightness, from 0 to 1."""
-    return cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) / np.float32(255)
-
-
-def patches(
-    pictures: Sequence[np.ndarray],
-    count: int,
-    size: int,
-    rng: np.random.Generator,
-    zoom: tuple[float, float] = (1, 1),
-) -> np.ndarray:
-    """Random square crops of ``zoom`` times ``size`` pixels, scaled to ``size`` and mirrored at random.
-
-    Each picture is read once, and the crops come in random order.
-    """
-    crops = []
-    for index, n_crops in enumerate(
-        np.bincount(rng.permutation(max(count, len(pictures)))[:count] % len(pictures))
-    ):
-        picture = pictures[index]
-        sides = (size * rng.uniform(*zoom, n_crops)).astype(int).clip(1, min(picture.shape[:2]))
-        tops, lefts = (rng.integers(0, length - sides + 1) for length in picture.shape[:2])
-        for top, left, side, step in zip(tops, lefts, sides, rng.choice([-1, 1], n_crops), strict=True):
-            crop = picture[top : top + side, left : left + side]
-            crops.append(cv2.resize(crop, (size, size), interpolation=cv2.INTER_AREA)[:, ::step])
-    return rng.permutation(np.stack(crops))
+def samples() -> Dataset:
+    """The same photos as a dataset that shows only background."""
+    parts = [sample_photos(split) for split in _SAMPLE_PHOTOS]
+    train, test = (Split(part, [0 * photo[..., 0] for photo in part], [BACKGROUND]) for part in parts)
+    return Dataset(train, test, public=True)
 
 
 def _place(sizes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -108,14 +88,20 @@ def toys(
     return Toys(images.astype(np.float32), shapes & ~boxes, shapes, is_round)
 
 
-def cartoon_faces(backgrounds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A drawn head on each square background, and its mask: the demo's stand-in for photos of faces."""
-    line, column = np.linspace(-1, 1, backgrounds.shape[1]), (len(backgrounds), 1, 1)
-    y = (line[:, None] - rng.normal(0, 0.05, column)) / rng.uniform(0.7, 0.9, column)
-    x = (line - rng.normal(0, 0.08, column)) / rng.uniform(0.5, 0.7, column)
-    skin = rng.uniform(0.5, 0.8, column) + rng.normal(0, 0.1, column) * x
-    head = np.where(y < rng.uniform(-0.7, -0.4, column), rng.uniform(0.05, 0.4, column), skin)
-    eyes, mouth = np.hypot(abs(x) - 0.4, y + 0.1) < 0.17, np.hypot(x / 3, y - 0.5) < 0.13
-    masks = x**2 + y**2 < 1
-    images = np.where(masks, np.where(eyes | mouth, skin / 3, head), backgrounds).clip(0, 1)
-    return images.astype(np.float32), masks.astype(np.float32)
+def toy_splits(
+    photos: Dataset, n_train: int, n_test: int, n_backgrounds: int, split: str, occluded: bool = False
+) -> tuple[Toys, Toys, np.ndarray]:
+    """Training toys, test toys on other photos, and background patches. Each ``split`` draws its own."""
+    train, test = ([grey(photo) for photo in part.photos] for part in (photos.train, photos.test))
+    rngs = [np.random.default_rng([purpose, split == "test"]) for purpose in range(3)]
+    return (
+        toys(train, n_train, rngs[0], occluded),
+        toys(test, n_test, rngs[1], occluded),
+        patches(train, n_backgrounds, SIZE, rngs[2]),
+    )
+
+
+def public_toys(count: int, occluded: bool = False) -> Toys:
+    """Toys on scikit-image's photos, for figures."""
+    pictures = [grey(photo) for photo in sample_photos("test") + sample_photos("train")]
+    return toys(pictures, count, np.random.default_rng(1), occluded)

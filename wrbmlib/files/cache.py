@@ -4,11 +4,9 @@ A cache that is damaged, full or read-only costs time and nothing else.
 """
 
 import hashlib
-import inspect
 import json
 import os
 import shutil
-import sys
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -42,9 +40,10 @@ def fingerprint(*parts: Any) -> str:
     return digest.hexdigest()[:_HASH_LENGTH]
 
 
-def source_fingerprint(*modules: str) -> str:
-    """A hash of the named modules' source, for the keys of results that depend on it."""
-    return fingerprint([inspect.getsource(sys.modules[name]) for name in modules])
+def source_fingerprint(*paths: Path) -> str:
+    """A hash of Python files and folders, for the keys of results that depend on them."""
+    files = (file for path in paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path]))
+    return fingerprint(*(file.read_bytes() for file in files))
 
 
 def _entry(key: str) -> Path:

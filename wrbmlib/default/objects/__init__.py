@@ -1,0 +1,1 @@
+"""The ``default`` preset of ``ForegroundSegmenter``. docs/foreground.md explains it."""

@@ -1,0 +1,1 @@
+"""The ``default`` preset of ``Segmenter``, which learns from tags. docs/default.md explains it."""

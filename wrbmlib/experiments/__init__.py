@@ -1,1 +1,0 @@
-"""The experiments that the notebooks run and show."""

@@ -1,1 +1,0 @@
-"""From a photo to regions and features, and from coarse scores back to pixels."""

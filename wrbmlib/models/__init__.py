@@ -1,1 +1,0 @@
-"""Models: they take arrays and know nothing of files, the pipeline or plots."""

@@ -1,0 +1,189 @@
+"""The sections of ``params.yaml``, which explains each setting. All are checked before a stage works."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, dataclass_transform
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from ruamel.yaml import YAML, YAMLError
+
+from wrbmlib.cluster import Cluster
+from wrbmlib.datasets.dataset import Dataset
+from wrbmlib.datasets.table import DATASETS
+from wrbmlib.default.objects.preset import FeatureForeground
+from wrbmlib.default.tags.preset import DefaultPreset
+from wrbmlib.errors import InputError, refuse
+from wrbmlib.masked.model import MaskedRBM
+from wrbmlib.settings import Fraction, Settings
+from wrbmlib.wrbm.preset import PaperPreset
+
+Percent = Annotated[int, Field(ge=1, le=100)]
+
+
+@dataclass_transform(kw_only_default=True)
+def section(cls: Any) -> Any:
+    """Like ``settings``, for settings whose values stand only in ``params.yaml``."""
+    return dataclass(eq=False, repr=False, kw_only=True)(cls)
+
+
+@section
+class Scoring(Settings):
+    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] = field(default_factory=lambda: [0, 1, 2])
+    split: Literal["validation", "test"] = "test"
+
+    def choose(self, data: Dataset, every: int = 5) -> Dataset:
+        """The dataset with the chosen photos as its test photos."""
+        return data.validation(every) if self.split == "validation" else data
+
+
+@section
+class Sweep(Settings):
+    percents: list[Percent]
+    false_tags: list[PositiveInt]
+    repeats: PositiveInt
+    dropped: list[Percent]
+    paired_percents: list[Percent]
+    paired_false_tags: list[PositiveInt]
+    schedule: PositiveFloat
+
+
+@section
+class AuditTrial(Settings):
+    percent: Percent
+    repeats: PositiveInt
+
+
+@section
+class OwnPhotos(Settings):
+    folder: str
+    photos: str = "photos"
+    tags: str = "tags.csv"
+    masks: str | None = None
+    background: bool = True
+    preset: Literal["default", "paper"] = "default"
+    foreground: str | None = None
+
+
+@section
+class MaskedTrial(Scoring):
+    backgrounds: str
+    n_backgrounds: PositiveInt
+    sample_steps: PositiveInt
+    checkpoint_seconds: NonNegativeFloat
+    model: MaskedRBM
+
+
+@section
+class MaskedToys(MaskedTrial):
+    n_train: PositiveInt
+    n_test: PositiveInt
+
+
+@section
+class Recognition(Settings):
+    sizes: list[PositiveInt]
+    draws: PositiveInt
+    n_images: PositiveInt
+
+
+@section
+class Occlusion(Settings):
+    n_train: PositiveInt
+    n_images: PositiveInt
+    n_iter: PositiveInt
+    restart_every: PositiveInt
+    reward: NonNegativeFloat
+
+
+@section
+class MaskedFaces(MaskedTrial):
+    faces: Literal["lfw", "cartoons"]
+    size: PositiveInt
+    zoom: tuple[PositiveFloat, PositiveFloat]
+
+
+@section
+class Matching(Settings):
+    n_faces: PositiveInt
+    draws: PositiveInt
+    n_chains: PositiveInt
+
+
+@section
+class MaskCurve(Scoring):
+    faces: Literal["lfw", "cartoons"]
+    n_train: PositiveInt
+    n_scored: PositiveInt
+    n_masks: list[NonNegativeInt]
+    linear_c: PositiveFloat
+
+
+@section
+class ClassByClass(Scoring):
+    box_side: Fraction
+    saliency_margin: float
+
+
+SECTIONS: dict[str, type[Settings]] = {
+    "scoring": Scoring,
+    "cluster": Cluster,
+    "paper": PaperPreset,
+    "default": DefaultPreset,
+    "noise": Sweep,
+    "audit": AuditTrial,
+    "own": OwnPhotos,
+    "masked_toys": MaskedToys,
+    "masked_recognition": Recognition,
+    "masked_occlusion": Occlusion,
+    "masked_faces": MaskedFaces,
+    "masked_matching": Matching,
+    "foreground": FeatureForeground,
+    "foreground_faces": MaskCurve,
+    "foreground_objects": ClassByClass,
+}
+
+
+def project_root() -> Path:
+    """The nearest folder at or above the working one that holds ``params.yaml``."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / "params.yaml").is_file():
+            return folder
+    raise InputError("There is no params.yaml here; run this inside a checkout of wrbmlib.")
+
+
+def _overlaid(base: Any, changes: Any) -> Any:
+    """``base`` with nested ``changes`` laid over it."""
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**base, **{key: _overlaid(base.get(key), value) for key, value in changes.items()}}
+
+
+def read_params(run: str) -> dict[str, Any]:
+    """``params.yaml`` for a run. It is read as YAML 1.2, as DVC does, so ``1e-5`` is a number."""
+    if run not in ("demo", "full"):
+        raise InputError(f"run is 'demo' or 'full', not {run!r}.")
+    try:
+        values = YAML(typ="safe", pure=True).load(project_root() / "params.yaml")
+    except YAMLError as error:
+        raise InputError(f"params.yaml is not valid YAML: {error}") from None
+    demo = values.pop("demo", {})
+    return _overlaid(values, demo) if run == "demo" else values
+
+
+def check_params() -> None:
+    """Name every unknown key and impossible value, of the full run and of the demo."""
+    problems: list[str] = []
+    for run in ("full", "demo"):
+        sections = read_params(run)
+        unknown = [name for name in sections.pop("datasets", []) if name not in DATASETS and run == "full"]
+        problems += [f"datasets: {name!r} is not in wrbmlib/datasets/table.py" for name in unknown]
+        for name, values in sections.items():
+            try:
+                if name not in SECTIONS:
+                    raise InputError(f"{name}: no such section; there are {', '.join(SECTIONS)} and demo")
+                SECTIONS[name].from_settings(values, name)
+            except InputError as error:
+                new = [line for line in str(error).splitlines() if line not in problems]
+                problems += new if run == "full" else [f"demo.{line}" for line in new]
+    refuse("Problems in params.yaml", problems)

@@ -1,0 +1,1 @@
+"""Tables and figures. Nothing here changes a result, so an edit here repeats no training."""

@@ -1,0 +1,189 @@
+"""Contrastive divergence and its persistent form, for every model here."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Generator, Tensor
+from torch.optim.adam import adam
+
+from wrbmlib.errors import DivergenceError
+from wrbmlib.rbm.arrays import State
+from wrbmlib.rbm.machine import Machine
+from wrbmlib.rbm.units import Units
+
+Optimizer = Literal["sgd", "adam"]
+Penalty = Callable[[Tensor, Tensor], Tensor]
+"""Maps the hidden units' (total input, means) to the gradient of an extra loss by the total input."""
+
+RUNAWAY = 1e6
+_ADAM: dict[str, Any] = {"lr": 1, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+_VALUES_AT_ONCE = 2**20
+
+
+@dataclass
+class SparseRows:
+    """The values v of a CSR matrix of data, made dense a few rows at a time."""
+
+    matrix: Any
+    units: Units
+    device: torch.device
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def _dense(self, rows: Any) -> Tensor:
+        return self.units.from_data(torch.from_numpy(self.matrix[rows].toarray()).to(self.device))
+
+    def index_select(self, dim: Literal[0], rows: Tensor) -> Tensor:
+        """These rows, as from a tensor."""
+        return self._dense(rows.cpu().numpy())
+
+    def __iter__(self) -> Iterator[Tensor]:
+        """All rows in order, in parts of bounded size."""
+        size = max(1, _VALUES_AT_ONCE // self.matrix.shape[1])
+        return (self._dense(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def mean(self, work: Callable[[Tensor], Tensor]) -> Tensor:
+        """The mean over all rows of what ``work`` gives for each."""
+        return sum(work(part).sum(0) for part in self) / len(self)  # type: ignore[return-value]
+
+
+Rows = Tensor | SparseRows
+
+
+@dataclass
+class Learner:
+    """Updates a machine, one batch at a time.
+
+    persistent: keep the model's chains between updates (stochastic maximum likelihood) instead of
+        starting them at the data (CD-1).
+    centred: take the gradient about the batch's mean statistics, so that weights need not act as biases.
+    generative: weight of the likelihood gradient beside a penalty's; 0 skips the sampling.
+    """
+
+    machine: Machine
+    generator: Generator
+    learning_rate: float
+    optimizer: Optimizer = "adam"
+    persistent: bool = False
+    centred: bool = False
+    weight_decay: float = 0.0
+    generative: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.chains: Tensor | None = None
+        self.updates = 0
+        self.moments = [(torch.zeros_like(p), torch.zeros_like(p)) for p in self.machine.parameters()]
+
+    def gradient(
+        self, v: Tensor, penalty: Penalty | None = None, centre: tuple[Tensor, Tensor] | None = None
+    ) -> list[Tensor]:
+        """The direction of improvement for W, b and c, as a mean over the rows of ``v``.
+
+        The penalty's gradient is the ``dc`` of Algorithm 1 (lines 10 to 15). If ``v`` is a part of a
+        batch, ``centre`` holds the whole batch's means of s(v) and h.
+        """
+        machine = self.machine
+        s = machine.units.statistics(v)
+        total = machine.hidden_input(s)
+        h = machine.hidden_mean(total)
+        # Each phase is (statistics, pull on the hidden units, pull on the visible biases, weight).
+        pull = h if penalty is None and self.generative == 1 else h * self.generative
+        if penalty is not None:
+            pull.sub_(penalty(total, h))
+        phases = [(s, pull, self.generative, 1 / len(s))]
+        if self.generative:
+            model_s, model_h = self._negative_phase(h)
+            phases.append((model_s, model_h, 1, -self.generative / len(model_s)))
+        if self.centred:
+            mean_s, mean_h = self.centre = centre or (s.mean(0), h.mean(0))
+        dW, db, dc = gradient = [torch.zeros_like(p) for p in machine.parameters()]
+        for s, pull, share, weight in phases:
+            db.add_(s.sum(0), alpha=weight * share)
+            dc.add_(pull.sum(0), alpha=weight)
+            if self.centred:
+                s, pull = s - mean_s, pull.sub(mean_h, alpha=share)
+            dW.addmm_(pull.T, s, alpha=weight)
+        return gradient
+
+    def _negative_phase(self, data_h: Tensor) -> tuple[Tensor, Tensor]:
+        """One Gibbs step; the chains are kept as hidden means, which the next step starts from."""
+        machine, start = self.machine, data_h
+        if self.persistent and self.chains is not None:
+            start = self.chains
+            if len(start) < len(data_h):  # A larger batch than any before starts more chains.
+                start = torch.cat([start, data_h[len(start) :]])
+        h = machine.hidden_sample(start, self.generator)
+        s = machine.units.statistics(machine.units.sample(machine.decode(h), self.generator))
+        h = machine.hidden_mean(machine.hidden_input(s))
+        if self.persistent:
+            self.chains = h
+        return s, h
+
+    def _gradient_in_parts(self, v: SparseRows, penalty: Penalty | None) -> list[Tensor]:
+        machine = self.machine
+        centre = (v.mean(machine.units.statistics), v.mean(machine.encode)) if self.centred else None
+        totals = [torch.zeros_like(p) for p in machine.parameters()]
+        for part in v:
+            for total, gradient in zip(totals, self.gradient(part, penalty, centre), strict=True):
+                total.add_(gradient, alpha=len(part) / len(v))
+        return totals
+
+    def step(self, v: Rows, penalty: Penalty | None = None) -> None:
+        """One update from the rows of ``v``."""
+        machine = self.machine
+        self.updates += 1
+        steps = self.gradient(v, penalty) if isinstance(v, Tensor) else self._gradient_in_parts(v, penalty)
+        if self.optimizer == "adam":
+            steps = self._adam(steps)
+        dW, db, dc = steps
+        if self.weight_decay:
+            dW.sub_(machine.weights, alpha=self.weight_decay)
+        if self.centred:  # Back from centred coordinates: the biases absorb the shift of the means.
+            mean_s, mean_h = self.centre
+            db -= mean_h @ dW
+            dc -= dW @ mean_s
+        for parameter, change in zip(machine.parameters(), steps, strict=True):
+            parameter.add_(change, alpha=self.learning_rate)
+
+    def _adam(self, gradients: list[Tensor]) -> list[Tensor]:
+        """Adam's steps at a rate of 1. They are not applied yet, since centring changes them."""
+        steps = [torch.zeros_like(gradient) for gradient in gradients]
+        counts = [steps[0].new_full((), self.updates - 1, dtype=torch.float32) for _ in steps]
+        first, second = map(list, zip(*self.moments, strict=True))
+        adam(steps, gradients, first, second, [], counts, fused=True, maximize=True, amsgrad=False, **_ADAM)
+        return steps
+
+    def state(self) -> State:
+        """What ``restore`` needs, beside the machine and the generator, to carry on exactly."""
+        tensors = {f"moments{i}": torch.stack(pair) for i, pair in enumerate(self.moments)}
+        tensors["updates"] = torch.tensor([self.updates])
+        if self.chains is not None:
+            tensors["chains"] = self.chains
+        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+    def restore(self, state: State) -> None:
+        """The inverse of ``state``."""
+        tensors = {name: torch.tensor(array, device=self.generator.device) for name, array in state.items()}
+        self.moments = [(tensors[f"moments{i}"][0], tensors[f"moments{i}"][1]) for i in range(3)]
+        self.updates, self.chains = int(tensors["updates"]), tensors.get("chains")
+
+    def check(self) -> None:
+        """Stop with advice if the parameters have run away. Call it once an epoch."""
+        if not all(bool(p.abs().max() < RUNAWAY) for p in self.machine.parameters()):
+            raise DivergenceError(
+                f"Training diverged within {self.updates} updates. Lower learning_rate (now "
+                f"{self.learning_rate:g}) tenfold, and check that the features are of size about 1."
+            )
+
+
+def batches(n_rows: int, batch_size: int, generator: Generator) -> tuple[Tensor, ...]:
+    """One epoch's row indices, shuffled and cut into batches."""
+    return torch.randperm(n_rows, generator=generator, device=generator.device).split(batch_size)
+
+
+def annealed(learning_rate: float, epoch: int, n_epochs: int) -> float:
+    """The rate for an epoch or update, from 0: constant for half of the run, then falling linearly."""
+    return learning_rate * min(1, 2 * (1 - epoch / n_epochs))
