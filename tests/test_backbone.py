@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from wrbmlib import InputError, Segmenter
 from wrbmlib.datasets.scenes import scenes
+from wrbmlib.default import backbone as module
 from wrbmlib.default.backbone import Backbone
 
 PHOTOS = list(scenes(3, 1).train.photos)
@@ -75,6 +76,7 @@ def test_features_are_computed_anew_when_their_code_changes(backbone, tmp_path, 
     monkeypatch.setattr(Backbone, "run", lambda *args: runs.append(1) or run(*args))
     monkeypatch.setattr(module, "_recipe", module._recipe.__wrapped__)
     for source, expected in (("old", 1), ("old", 1), ("new", 2)):
-        monkeypatch.setattr("inspect.getsource", lambda _, source=source: source)
+        (copy := tmp_path / "backbone.py").write_text(source)
+        monkeypatch.setattr(module, "__file__", str(copy))
         Backbone(backbone).describe(PHOTOS[0])
         assert len(runs) == expected

@@ -17,6 +17,7 @@ from wrbmlib import InputError
 from wrbmlib.datasets.download import Source, provide
 from wrbmlib.datasets.faces import faces
 from wrbmlib.datasets.scenes import scenes
+from wrbmlib.datasets.table import load_dataset
 from wrbmlib.files.masks import write_mask
 
 
@@ -106,7 +107,7 @@ def test_lmo_reader(put):
         content = {"S": np.array([labels], np.uint16), "names": np.array(["sea", "sky"], object)}
         savemat(put(f"SiftFlowDataset/SemanticLabels/x/{name}.mat"), content)
     put("SiftFlowDataset/TestSet1.txt").write_text("x\\b.jpg\r\n")
-    data = public.lmo(None)
+    data = load_dataset("lmo", None)
     assert (data.classes, data.background) == (["sea", "sky"], False)
     assert (data.train.tags.tolist(), data.test.masks[0].tolist()) == ([[True, True]], [[1, 1, 255]])
 
@@ -118,8 +119,8 @@ def test_voc_reader_takes_indices_and_255_is_no_class(put):
             put(f"VOCdevkit/VOC2007/SegmentationClass/{split}.png"), np.array([labels]), ["background"]
         )
         put(f"VOCdevkit/VOC2007/ImageSets/Segmentation/{split}.txt").write_text(split)
-    data = public.voc(None)
-    assert np.compress(data.train.tags[0], data.classes).tolist() == ["background", "person"]
+    data = load_dataset("voc", None)
+    assert data.train.names[0] == ["background", "person"]
     assert data.test.areas.sum() == 2
 
 

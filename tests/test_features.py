@@ -12,7 +12,8 @@ from skimage.color import rgb2lab
 from skimage.measure import label
 
 from wrbmlib import InputError
-from wrbmlib.default.backbone import Backbone
+from wrbmlib.default.backbone import Backbone, Patches
+from wrbmlib.default.groups import group_patches
 from wrbmlib.default.upsample import upsample_labels, upsample_probability
 from wrbmlib.rbm.whitening import Whitening
 from wrbmlib.wrbm.grabcut import grabcut
@@ -85,7 +86,9 @@ def test_a_single_odd_patch_gets_its_own_group():
     features = np.eye(8)[np.repeat([0, 1, 2], [60, 39, 1])] + 0.02 * np.random.default_rng(0).normal(
         size=(100, 8)
     )
-    assert sorted(np.bincount(Grouping.of(features, 3).member)) == [1, 39, 60]
+    member, groups = group_patches(Patches(features.reshape(10, 10, 8), None, np.ones((10, 10, 1))), 3)
+    assert sorted(np.bincount(member)) == [1, 39, 60]
+    np.testing.assert_allclose(groups.features[member[0]], features[:60].mean(0), atol=1e-3)
 
 
 def test_whitening_gives_unit_covariance_and_leading_keeps_distances():
@@ -100,7 +103,7 @@ def test_whitening_gives_unit_covariance_and_leading_keeps_distances():
 def test_features_and_attention_agree_with_plain_transformers(backbone, bfloat16, monkeypatch, tmp_path):
     from transformers import AutoModel
 
-    monkeypatch.setattr("wrbmlib.features.backbone.has_bfloat16", lambda: bfloat16)
+    monkeypatch.setattr("wrbmlib.default.backbone.has_bfloat16", lambda: bfloat16)
     monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "cache"))
     backbone = str(shutil.copytree(backbone, tmp_path / "backbone"))  # A folder's network is loaded once.
     photo = disc(56)[0][:42]

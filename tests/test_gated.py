@@ -11,6 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from wrbmlib.default.audit import audit_tags, leave_one_out
+from wrbmlib.default.groups import Groups
 from wrbmlib.default.tags.machine import GatedMachine
 from wrbmlib.default.tags.model import GatedWRBM
 from wrbmlib.rbm.units import Gaussian
@@ -65,7 +66,7 @@ def test_tags_alone_teach_it_each_regions_label():
     features = (4 * np.eye(5, 16)[truth] + 0.5 * rng.normal(size=(80, 8, 16))).astype(np.float32)
     tags = (truth[..., None] == np.arange(5)).any(1)
     model = GatedWRBM(min_updates=100).fit(
-        Bags(features, np.full((80, 8), 1 / 8), np.zeros((80, 8, 5)), tags), False
+        Groups(features, np.full((80, 8), 1 / 8), np.zeros((80, 8))), np.zeros((80, 8, 5)), tags, False
     )
     assert np.mean([model.predict_log_proba(rows).argmax(1).numpy() for rows in features] == truth) > 0.97
 

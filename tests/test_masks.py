@@ -8,8 +8,9 @@ from PIL import Image
 from wrbmlib import InputError
 from wrbmlib.evaluation import evaluate
 from wrbmlib.files.classes import write_classes
-from wrbmlib.files.masks import MaskFolder, object_pixels, palette, read_foreground, read_mask, write_mask
+from wrbmlib.files.masks import MaskFolder, palette, read_mask, write_mask
 from wrbmlib.files.names import find_photos
+from wrbmlib.files.objects import object_pixels, read_foreground
 
 PHOTO = np.kron(
     [[[200, 30, 30], [30, 200, 30], [0, 0, 0]], [[30, 30, 200], [255] * 3, [90] * 3]], np.ones((16, 16, 1))
@@ -151,3 +152,23 @@ def test_exif_rotation_applies_to_masks(tmp_path):
     for array, read in [(GREY, read_mask), (GREY > 0, read_foreground)]:
         Image.fromarray(np.rot90(array)).save(tmp_path / "a.png", exif=exif)
         assert np.array_equal(read(tmp_path / "a.png"), array)
+
+
+def test_touching_objects_faint_maps_and_colours_on_colours(tmp_path):
+    assert object_pixels(np.kron(np.arange(144).reshape(12, 12), np.ones((5, 5), int))).mean() == 143 / 144
+    assert not object_pixels(np.random.default_rng(0).uniform(0, 0.05, (9, 9))).any()
+    for pixels in ([[255, 0, 0], [0, 0, 255]], [[68, 1, 84]] * 2):
+        Image.fromarray(np.uint8([pixels])).save(tmp_path / "m.png")
+        with pytest.raises(InputError, match="no black"):
+            read_foreground(tmp_path / "m.png")
+
+
+def test_an_object_that_is_1_in_some_masks_and_255_in_others_is_refused(tmp_path):
+    for value in (1, 255):
+        Image.fromarray(np.uint8([[0, value]])).save(tmp_path / f"{value}.png")
+    write_classes(tmp_path, ["background", "thing"])
+    with pytest.raises(InputError, match="with 1, but .*255.png with 255"):
+        MaskFolder(tmp_path, ["1.jpg", "255.jpg"]).objects(tmp_path / "1.png")
+    (tmp_path / "labelmap.txt").write_text("background:0,0,0::\nthing:255,255,255::")
+    masks = MaskFolder(tmp_path, ["1.jpg", "255.jpg"])
+    assert [masks.objects(path).tolist() for path in masks.files.values()] == [[[0, 1]]] * 2

@@ -384,3 +384,9 @@ def test_all_unreadable_photos_are_found(tmp_path):
         "text",
         "gone",
     ]
+
+
+def test_a_dead_pixel_does_not_darken_12_bit_data():
+    deep, expected = GREY.astype(np.uint16) * 16, GREY.copy()
+    deep[0, 0], expected[0, 0] = 65535, 255
+    assert np.array_equal(as_photo(deep)[..., 0], expected)

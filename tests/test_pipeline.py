@@ -1,6 +1,5 @@
 """params.yaml, dvc.yaml and the notebooks agree with each other and with the code."""
 
-import ast
 import json
 import re
 import shutil
@@ -13,55 +12,54 @@ import nbformat
 import pytest
 from ruamel.yaml import YAML
 
+import wrbmlib
 from wrbmlib import InputError
 from wrbmlib.pipeline.params import SECTIONS, check_params, read_params
 from wrbmlib.pipeline.stage import Stage
 
 ROOT = Path(__file__).parents[1]
-# These move bytes and tasks about, and change no result.
-PLUMBING = {
-    "errors",
-    "atomic",
-    "cache",
-    "cluster",
-    "threads",
-    "download",
-    "names",
-    "modelfile",
-    "record",
-    "results",
-    "page",
-    "kernels",
+STAGES = {
+    name: entry.get("do", entry) for name, entry in YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"].items()
 }
+# These move bytes and tasks about, or reach a stage through its dataset's fingerprint.
+UNLISTED = re.compile(
+    r"wrbmlib/(files/|pipeline/(?!show)|datasets/(table|dataset|scenes)|(errors|settings|kernels|parallel|cluster)\.py)"
+)
 
 
-def sources_of(paths):
-    """The files, and every module of the package that they import, directly or not."""
-    found, waiting = set(), list(paths)
-    while waiting:
-        path = waiting.pop()
-        if path in found or Path(path).stem in PLUMBING or not (ROOT / path).is_file():
-            continue
-        found.add(path)
-        text = (ROOT / path).read_text()
-        if path.endswith(".ipynb"):
-            text = "\n".join(
-                "".join(cell["source"]) for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"
-            )
-        for node in ast.walk(ast.parse(text)):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("wrbmlib"):
-                module = node.module.replace(".", "/")
-                waiting += [f"{module}.py", *(f"{module}/{alias.name}.py" for alias in node.names)]
+def code_of(notebook):
+    return "\n".join(cell.source for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code")
+
+
+def imported(code):
+    """The package's files that the code imports, directly or not."""
+    found, waiting = set(), [code]
+    for text in waiting:
+        modules = re.findall(r"from (wrbmlib\.[\w.]+) import", text)
+        for names in re.findall(r"from wrbmlib import (.*)", text):
+            modules += [getattr(wrbmlib, name).__module__ for name in names.split(", ")]
+        for path in {f"{module.replace('.', '/')}.py" for module in modules} - found:
+            if not UNLISTED.match(path):
+                found.add(path)
+                waiting.append((ROOT / path).read_text())
     return found
 
 
-@pytest.mark.parametrize("notebook", sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb")))
-def test_each_notebook_is_a_stage_that_lists_the_source_it_imports(notebook):
-    stage = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"][notebook[3:].removesuffix(".ipynb")]
-    assert sources_of([f"notebooks/{notebook}"]) - set(stage.get("do", stage)["deps"]) == set()
-    assert not any(
-        cell.get("outputs") for cell in json.loads((ROOT / "notebooks" / notebook).read_text())["cells"]
-    )
+@pytest.mark.parametrize("notebook", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_each_notebook_is_a_stage_that_lists_its_source_and_its_parameters(notebook):
+    stage, code = STAGES[notebook.stem[3:]], code_of(notebook)
+    sections = set(re.findall(r'stage\.params\("(\w+)"', code))
+    assert sections <= {key.partition(".")[0] for key in stage.get("params", [])}
+    code += "".join(f"\nfrom {SECTIONS[name].__module__} import it" for name in sections)
+    unlisted = {path for path in imported(code) if not path.startswith(tuple(stage["deps"]))}
+    assert unlisted <= {"wrbmlib/default/audit.py"}  # The paper preset's masks do not depend on the audit.
+    assert not any(cell.get("outputs") for cell in nbformat.read(notebook, 4).cells)
+
+
+@pytest.mark.parametrize("folder", ["rbm", "wrbm", "masked"])
+def test_a_paper_needs_only_its_own_folder_and_the_core(folder):
+    code = "".join(path.read_text() for path in (ROOT / "wrbmlib" / folder).glob("*.py"))
+    assert {path.split("/")[1] for path in imported(code)} <= {folder, "rbm"}
 
 
 def test_committed_notebooks_are_small_and_name_no_local_path():
@@ -88,17 +86,26 @@ def test_every_mistake_in_params_is_named_at_once(params):
     check_params()
     text = params.read_text().replace("  alpha:", "  alpah:").replace("superpixels: 100", "superpixels: -3")
     params.write_text(
-        text.replace("\naudit:", "\naudt:").replace("cluster: {workers: 0}", "cluster: {workers: two}")
+        text.replace("\naudit:", "\naudt:")
+        .replace("cluster: {workers: 0}", "cluster: {workers: two}")
+        .replace("[lmo, voc]", "[lmo, vok]")
     )
     with pytest.raises(InputError) as error:
         check_params()
-    for name in ("(4)", "paper.model.alpah", "paper.features.superpixels", "audt", "demo.cluster.workers"):
+    for name in (
+        "(5)",
+        "vok",
+        "paper.model.alpah",
+        "paper.features.superpixels",
+        "audt",
+        "demo.cluster.workers",
+    ):
         assert name in str(error.value)
 
 
 def test_exponents_are_numbers_as_they_are_to_dvc(params):
     params.write_text("paper: {model: {learning_rate: 1e-5}}")
-    assert Stage("full", "x").params("paper", SECTIONS["paper"]).model.learning_rate == 0.00001
+    assert Stage("full", "x").params("paper").model.learning_rate == 0.00001
 
 
 def test_the_demo_writes_apart_from_the_full_run(params):

@@ -46,10 +46,10 @@ def test_seeds_tensors_and_saved_state_give_the_same_codes(kind):
 def test_the_fast_epoch_takes_the_learners_steps(batch_size, monkeypatch):
     """With all noise at one half, both draw each unit's likelier state."""
     for module in ("units", "machine"):
-        monkeypatch.setattr(f"wrbmlib.models.{module}.coin_flips", lambda p, generator: (p > 0.5).to(p))
-    monkeypatch.setattr("wrbmlib.models.learner.torch.randperm", lambda n, **_: torch.arange(n))
+        monkeypatch.setattr(f"wrbmlib.rbm.{module}.coin_flips", lambda p, generator: (p > 0.5).to(p))
+    monkeypatch.setattr("wrbmlib.rbm.learner.torch.randperm", lambda n, **_: torch.arange(n))
     monkeypatch.setattr(
-        "wrbmlib.models.plain.uniform_noise",
+        "wrbmlib.rbm.plain.uniform_noise",
         lambda rows, widths, *_: (
             [torch.full((rows, width), 0.5).double() for width in widths] for _ in count()
         ),

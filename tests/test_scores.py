@@ -24,7 +24,10 @@ def test_scores_agree_with_scikit_learn(seed):
 
 def test_blind_baselines_on_a_worked_example():
     train, areas = np.array([[1, 1, 1], [1, 1, 0], [1, 0, 0]], bool), np.array([[6, 2, 0], [0, 4, 2]])
-    counts = blind_baselines(train, areas > 0, areas)
+    counts = {
+        name.removeprefix("no pixels: "): own
+        for (_, name), own in blind_baselines(train, areas > 0, areas).items()
+    }
     assert counts["rarest own tag"].tolist() == [[0, 6, 0], [0, 2, 4], [0, 0, 2]]
     assert counts["commonest own tag"].tolist() == [[6, 0, 0], [2, 4, 0], [0, 2, 0]]
     assert counts["random own tag"].tolist() == [[3, 3, 0], [1, 3, 2], [0, 1, 1]]

@@ -55,6 +55,11 @@ def read(tmp_path, text, encoding="utf-8", photos=PHOTOS, name="tags.csv", **opt
         "tags,image\nsky;traffic light,a.jpg\nsea,trip/café.JPG\n,c.png\n",
         ",image,tags,note,\n1,a.jpg,sky;traffic light,nice,\n2,trip/café.JPG,sea,,\n3,c.png,,dull,\n",
         "image,tags,tags2\na.jpg,sky,traffic light\ntrip/café.JPG,sea,\nc.png,,\n",
+        "Name,Anna\nimage,tags\n" + ROWS,
+        "image,tag,tag2\na.jpg,sky,traffic light\ntrip/café.JPG,sea,\nc.png,,\n",
+        "image,tags,,\n" + ROWS.replace(";", ","),
+        "ImageID,LabelName,Confidence\na,sky,1\na,traffic light,1\ntrip/café,sea,1\nc,sea,0\n",
+        "image,choice,annotation_id\na.jpg,sky;traffic light,1\ntrip/café.JPG,sea,2\nc.png,,3\nd.png,,\n",
         "file_name,label\n" + ROWS,
         "Image ID,Categories\n" + ROWS,
         "id,image,choice\n"
@@ -82,6 +87,7 @@ def test_every_way_of_saving_gives_the_clean_result(tmp_path, text):
         ("image,tags\na.jpg,sky sea\nc.png,sea sand\nb.png,sand sky\n", "separated by spaces"),
         ("picture,animal,size\na.jpg,sky,1\n", "columns found.*'picture', 'animal', 'size'"),
         ("Bild;Klasse\na.jpg;sky\n", "columns found.*'Bild', 'Klasse'"),
+        ("file,label,labels\na.jpg,3,sky\n", "columns found"),
         ("file,label,class\na.jpg,3,sky\n", "columns found"),
         ("image,tags\na.jpg,sky;sea\nb.jpg,sand;sea\nc.png,sky sea\n", "line 4.*separated by spaces"),
         ("image,tags\na.jpg,sky/sea\nb.jpg,sea\nc.png,sky\n", "separated by '/'"),
@@ -192,7 +198,9 @@ def test_json_layouts(tmp_path):
         }
         for name, own in listed.items()
     ]
-    for data in (coco, studio, listed):
+    studio[0]["annotations"][0]["result"].append({"value": {"text": ["a remark"]}})
+    studio += [{"data": {"image": "d.png"}, "annotations": done} for done in ([], [{"was_cancelled": True}])]
+    for data in (coco, studio, listed, {name: dict.fromkeys(own, True) for name, own in listed.items()}):
         assert read(tmp_path, json.dumps(data), name="a.json") == (CLEAN, [])
     lines = "".join(json.dumps({"file_name": name, "labels": own}) + "\n" for name, own in listed.items())
     assert read(tmp_path, lines, name="metadata.jsonl") == (CLEAN, [])
@@ -208,6 +216,13 @@ def test_the_advice_on_separators_leads_to_the_right_tags(joiner, other):
         by_name(table)
     assert list(by_name(table, separator=joiner)[0].values()) == [{"sky", "sea"}, {"sea", "sand"}, {"sky"}]
     assert by_name(table, separator=";")[0]["a.jpg"] == {f"sky{joiner}sea"}
+
+
+def test_the_advice_for_one_tag_keeps_the_files_own_separators():
+    tags = {"a.jpg": "hot dog|hot", "c.png": "dog,cat"}
+    with pytest.raises(InputError, match=r'if one, give --tag-separator "\|,"'):
+        by_name(tags)
+    assert by_name(tags, separator="|,")[0] == {"a.jpg": {"hot dog", "hot"}, "c.png": {"dog", "cat"}}
 
 
 @given(st.permutations(range(4)), st.sampled_from([int, float, str, "category", "path", "index", "series"]))
@@ -237,12 +252,22 @@ def test_paths_from_two_folders_never_add_up_on_one_photo():
 
 
 def test_a_folder_for_each_class_unless_a_file_lists_the_tags(tmp_path):
-    photos = {"test/Sea/3.jpg": "3", "train/sea/1.jpg": "1", "train/sky/2020/1.jpg": "1", "loose.jpg": "4"}
+    photos = {
+        "test/Sea/3.jpg": "3",
+        "seg_train/sea/1.jpg": "1",
+        "seg_train/sky/2020/1.jpg": "1",
+        "loose.jpg": "4",
+    }
     for name, content in photos.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
     assert read_tags(None, list(photos), tmp_path) == ([{"sea"}, {"sea", "sky"}, {"sea", "sky"}, None], [])
-    for names in (["loose.jpg"], ["images/1.jpg", "masks/1.png"], ["train/1.jpg", "test/1.jpg"]):
+    for names in (
+        ["loose.jpg"],
+        ["images/1.jpg", "masks/1.png"],
+        ["train/1.jpg", "test/1.jpg"],
+        ["a/x/1", "a/y/1", "b/x/1", "b/y/1"],
+    ):
         with pytest.raises(InputError, match="--tags"):
             read_tags(None, names, tmp_path)
     (tmp_path / "test/metadata.csv").write_text("file_name,label\nSea/3.jpg,boat\n")
@@ -264,5 +289,5 @@ def test_an_edited_table_is_kept_and_an_untouched_one_is_replaced(tmp_path):
 
 
 def test_a_column_of_0_and_1_is_a_tag_whatever_its_title(tmp_path):
-    found, _ = read(tmp_path, "file,date,class1,class2,split\na.jpg,1,0,1,train\nc.png,0,1,0,test\n")
-    assert found == {"a.jpg": {"date", "class2"}, "c.png": {"class1"}}
+    found, _ = read(tmp_path, "file,date,label,class2,is_valid\na.jpg,1,0,1,0\nc.png,0,1,0,1\n")
+    assert found == {"a.jpg": {"date", "class2"}, "c.png": {"label"}}

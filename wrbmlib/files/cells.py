@@ -16,11 +16,14 @@ import pandas as pd
 from wrbmlib.errors import InputError
 from wrbmlib.files.names import is_picture, plain
 
-_SEPARATORS = r"[;|,\n\r\t，、；]"
+_SEPARATORS = ";|,，、；"
 _JOINERS = (" and ", "/", "+", "&", " ")  # These may separate tags, or be part of one.
-_MISSING = re.compile(r"[<(#]?(n[/.]?a\.?|-?nan|nat|null|nil|none|blank|unlabell?ed)[>)]?|\\n|#\w+(/0)?[!?]")
+_MISSING = re.compile(
+    r"[<(#]?(n[/.]?a\.?|-?nan|nat|null|nil|none|blank|missing|undefined|unlabell?ed|no (tag|label)s?)[>)]?"
+    r"|\\n|#\w+(/0)?[!?]"
+)
 _LIST = re.compile(r"(c|list|character|set|frozenset|array)?([\[({].*[\])}])", re.DOTALL)  # R's, or Python's.
-_QUOTED = re.compile(r"""(?<!\w)(?<!dtype=)(["'])(.*?)\1(?!\w)""")
+_QUOTED = re.compile(r"""(?<!\w)(?<!dtype=)b?(["'])(.*?)\1(?!\w)""")
 _HOLDS_TAGS = re.compile(r"choices|taxonomy|\w*labels?|tags?|categor(y|ies)|name|result|value")
 
 
@@ -56,8 +59,10 @@ def read_cell(value: Any, separator: str | None = None) -> Cell:
         if quoted := _QUOTED.findall(text):
             return read_cell([name for _, name in quoted])
         text = re.sub(r"^\(0\)$|[\[\](){}]|dtype=[^)]*", ";", printed[2]).strip(";")
-    usual = separator is None or not re.fullmatch(_SEPARATORS, separator)
-    pattern = (_SEPARATORS if usual else ";") + "|" + re.escape(separator or ";")
+    if separator and set(separator) <= set(_SEPARATORS):
+        pattern = f"[;\n\r\t{separator}]"
+    else:
+        pattern = f"[\n\r\t{_SEPARATORS}]|{re.escape(separator or ';')}"
     tags = _names(re.split(pattern, text.replace("\xa0", " ")))
     for tag in tags:
         if any(tag.count(left) != tag.count(right) for left, right in ("[]", "{}", "()")):
@@ -69,15 +74,16 @@ def read_cell(value: Any, separator: str | None = None) -> Cell:
     return Cell(whole=tags) if len(tags) == 1 and text.endswith(";") else Cell(text=tags)
 
 
-def _items(value: Any) -> list[str]:
-    """The names in nested lists, and in records such as Label Studio's."""
+def _items(value: Any, inside: bool = False) -> list[str]:
+    """The names in nested lists, and in records such as Label Studio's, which hold other answers too."""
     if isinstance(value, Mapping):
-        record, value = value, [item for key, item in value.items() if _HOLDS_TAGS.fullmatch(str(key))]
-        if record and not value:
-            raise ValueError(f"no tags among the keys {', '.join(map(str, record))}")
+        parts = [item for key, item in value.items() if _HOLDS_TAGS.fullmatch(str(key))]
+        if value and not parts and not inside:
+            raise ValueError(f"no tags among the keys {', '.join(map(str, value))}")
+        return _items(parts, True)
     if isinstance(value, str) or not np.iterable(value):
         return [as_text(value)]
-    return [name for item in value for name in _items(item)]
+    return [name for item in value for name in _items(item, inside)]
 
 
 def _names(parts: Iterable[str]) -> frozenset[str]:
@@ -91,11 +97,11 @@ def _names(parts: Iterable[str]) -> frozenset[str]:
     )
 
 
-def refuse_ambiguous(rows: Sequence[tuple[str, str, Cell]], known: Iterable[str] = ()) -> None:
+def refuse_ambiguous(rows: Sequence[tuple[str, str, Cell]], known: Iterable[str], text: str) -> None:
     """Stop if a tag may be several. Each row is where it stands, its photo, and its tags.
 
     That is so if all its words are tags too. It is also so if its words occur elsewhere, unless more
-    photos show how tags are separated than have such a tag alone.
+    photos show how tags are separated than have such a tag alone. ``text`` is all the cells' text.
     """
     photos: dict[str, set[str]] = {}
     for _, photo, cell in rows:
@@ -114,10 +120,11 @@ def refuse_ambiguous(rows: Sequence[tuple[str, str, Cell]], known: Iterable[str]
             where, tag = next(
                 (where, min(cell.text & doubted)) for where, _, cell in rows if cell.text & doubted
             )
+            used = "".join(mark for mark in _SEPARATORS if mark in text) or ";"
             raise InputError(
                 f"{where}: {tag!r} may be one tag, or several separated by "
                 f"{'spaces' if joiner == ' ' else repr(joiner)}. If several, give --tag-separator "
-                f'"{joiner}"; if one, give --tag-separator ";". In Python, that is tag_separator.'
+                f'"{joiner}"; if one, give --tag-separator "{used}". In Python, that is tag_separator.'
             )
 
 

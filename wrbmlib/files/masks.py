@@ -11,15 +11,13 @@ from PIL import Image
 from wrbmlib.errors import InputError
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED, read_classes
 from wrbmlib.files.names import MASK_ENDING, Finder, find_files, is_picture, stem
+from wrbmlib.files.objects import LOSSY, MOST_FLAT_LEVELS, read_foreground
 from wrbmlib.files.photos import opened, upright
 
 _SUBFOLDERS = ("SegmentationClassPNG", "SegmentationClass", "masks")  # Of labelme, CVAT and ourselves.
-_LOSSY = ("JPEG", "MPO", "AVIF", "HEIF")
 _NAME_THE_COLOURS = (
     "add a labelmap.txt with a line such as 'cat:200,40,90::' for each class and the background"
 )
-# A soft mask has more levels than this, and its rim is darker than this share of its mean level.
-_MOST_FLAT_LEVELS, _FADED = 8, 0.75
 
 
 def palette(classes: Sequence[str]) -> np.ndarray:
@@ -51,14 +49,15 @@ def read_mask(path: Path) -> np.ndarray:
 def _values(path: Path, colours: Mapping[tuple[int, ...], int]) -> tuple[np.ndarray, dict[int, bytes]]:
     """A mask's values and, if they are a palette's own numbering, the colour of each one that occurs."""
     with opened(path) as file:
-        if file.format in _LOSSY:
+        if file.format in LOSSY:
             raise ValueError(
                 "its format has blurred the classes; export it as PNG from the tool that drew it"
             )
         if getattr(file, "is_animated", False):
             raise ValueError("has several pages; save each photo's mask as one picture")
         image = upright(file)
-        if colours and image.mode in ("P", "RGB", "RGBA"):
+        is_grey = image.mode in ("1", "L") and (np.asarray(image.convert("L")).max(),) * 3 in colours
+        if colours and (image.mode in ("P", "RGB", "RGBA") or is_grey):
             return _by_colour(np.asarray(image.convert("RGBA")), colours), {}
         mask = np.array(image)
         if mask.ndim == 3:
@@ -90,38 +89,6 @@ def _by_colour(pixels: np.ndarray, colours: Mapping[tuple[int, ...], int]) -> np
     return mask
 
 
-def object_pixels(levels: np.ndarray, soft: bool = False) -> np.ndarray:
-    """Where a mask of one object is not zero. If it fades out towards its rim, it is cut at half."""
-    drawn, top = levels != 0, levels.max()
-    if not soft and (top >= 128 or (levels.dtype.kind == "f" and (levels % 1).any())):
-        rim = drawn & (cv2.erode(drawn.view(np.uint8), np.ones((3, 3))) == 0)
-        fades = not rim.any() or levels[rim].mean() < _FADED * levels[drawn].mean()
-        soft = fades and len(np.unique(levels)) > _MOST_FLAT_LEVELS
-    drawn = levels > top / 2 if soft else drawn
-    if drawn.all() and levels.min() < top:
-        raise InputError(
-            "has no black, so all of it would be object; make the background black (0) and the object white"
-        )
-    return drawn
-
-
-def read_foreground(path: Path) -> np.ndarray:
-    """Where an upright mask of one object is neither black nor transparent."""
-    with opened(path) as file:
-        image = upright(file)
-        if image.mode.startswith(("I", "F")):
-            return object_pixels(np.asarray(image))
-        pixels = np.asarray(image.convert("RGBA"))
-        level, alpha = pixels[..., :3].max(-1), pixels[..., 3]
-        opaque = alpha > alpha.max() / 2
-        if not opaque.all():
-            # A cut-out has many levels and may hold black. A painted mask has black and one other.
-            return opaque & (level > 0) if len(np.unique(level[opaque])) == 2 else opaque
-        if image.mode == "P" and not level.any():  # Indices without colours.
-            level = np.asarray(image)
-        return object_pixels(level, soft=file.format in (*_LOSSY, "WEBP") and level.min() < level.max())
-
-
 class MaskFolder:
     """Masks as a drawing tool exported them, with their class list if they have one.
 
@@ -143,6 +110,9 @@ class MaskFolder:
         names = list(filter(is_picture, find_files(inner)))
         if not names:
             raise InputError(f"{inner} holds no masks (.png, .tif, ...).")
+        if not self.classes:  # Roboflow repeats the list in the folder of each split.
+            lists = [read_classes(inner / parent) for parent in {Path(name).parent for name in names}]
+            self.classes = lists[0] if lists.count(lists[0]) == len(lists) else None
         if not any(stem(name).endswith(stem(MASK_ENDING)) for name in photos):
             names = [name for name in names if name.endswith(MASK_ENDING)] or names  # The rest are photos.
             stems = [stem(name.removesuffix(MASK_ENDING)) for name in names]
@@ -179,10 +149,16 @@ class MaskFolder:
         if self.classes is None or self.classes.colours:
             return self.classes is None
         try:
-            seen = set().union(*(_occurring(read_mask(path)) for path in self.files.values()))
+            each = {path: _occurring(read_mask(path)) for path in self.files.values()}
         except InputError:  # They are no class indices.
             return True
-        is_soft = len(seen - self.classes.names.keys()) > _MOST_FLAT_LEVELS
+        seen = set().union(*each.values())
+        if seen == {0, 1, UNLABELLED} and not any(own >= {1, UNLABELLED} for own in each.values()):
+            one, white = (next(path for path in each if value in each[path]) for value in (1, UNLABELLED))
+            raise InputError(
+                f"{one} marks its object with 1, but {white} with 255; use one of them in all masks"
+            )
+        is_soft = len(seen - self.classes.names.keys()) > MOST_FLAT_LEVELS
         return UNLABELLED in seen and (is_soft or seen <= {0, UNLABELLED})
 
     def objects(self, path: Path) -> np.ndarray:

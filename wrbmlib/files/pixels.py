@@ -38,6 +38,8 @@ def _range(values: np.ndarray) -> tuple[float, float]:
     """The values of black and white: a standard range if one fits, so that photos stay comparable."""
     whole = values.dtype.kind in "iu"
     known = values if whole else values[np.abs(values) < np.float32(1e30)]  # Maps mark gaps with 3e38.
+    if values.dtype == np.uint16 and known.max(initial=0) == 65535 and known.min() < 65535:
+        known = known[known < 65535]  # A dead pixel, or a map's mark for no data.
     low, high = (float(known.min()), float(known.max())) if known.size else (0, 0)
     if not whole and low >= -0.1 and high <= 1.1 and (high >= 0.01 or low == high):
         return 0, 1

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
@@ -52,27 +53,40 @@ def from_frame(frame: pd.DataFrame, source: str = "the table") -> Table:
         frame = frame.loc[:, ~frame.columns.duplicated()]
     rows = frame.astype(object).to_numpy().tolist()
     return Table(
-        source, list(map(str, frame.columns)), [(f"{source}, row {n}", row) for n, row in enumerate(rows, 1)]
+        source,
+        [re.sub(r"^Unnamed: \d+$", "", str(title)) for title in frame.columns],
+        [(f"{source}, row {n}", row) for n, row in enumerate(rows, 1)],
     )
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table:
-    """A CSV, JSON lines or JSON file. In a CSV file, lines above the first that ``is_header`` are skipped."""
-    text, ending = read_text(path), path.suffix.lower()
-    if ending not in (".json", ".jsonl"):
-        return _read_csv(path, io.StringIO(text).readlines(), is_header)
+def read_table(path: Path, rank: Callable[[list[str]], Any]) -> Table:
+    """A CSV file, or one in ``_FORMATS``. A CSV file's header is its first line of the highest ``rank``."""
+    text, records = read_text(path), _FORMATS.get(path.suffix.lower())
+    if records is None:
+        return _read_csv(path, io.StringIO(text).readlines(), rank)
     try:
-        data = (
-            json.loads(text)
-            if ending == ".json"
-            else [json.loads(line) for line in text.split("\n") if line.strip()]
-        )
-        records = _coco(data) if "images" in data else data
-        if isinstance(records, dict):  # A mapping from each photo to its tags.
-            records = [{"image": name, "tags": tags} for name, tags in records.items()]
-        return from_frame(pd.json_normalize(records, max_level=1), str(path))
+        frame = pd.json_normalize(records(text), max_level=1)
     except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError, RecursionError) as error:
-        raise InputError(f"{path} is neither COCO nor JSON with a record for each photo: {error!r}") from None
+        raise InputError(f"{path} does not hold a record for each photo, as COCO does: {error!r}") from None
+    return from_frame(frame.rename(columns=lambda title: re.sub(r"^(tag|label)s\.", "", title)), str(path))
+
+
+def _json_lines(text: str) -> list[Any]:
+    return [json.loads(line) for line in text.split("\n") if line.strip()]
+
+
+def _json(text: str) -> list[Any]:
+    """COCO, a mapping from each photo to its tags, or a list of records such as Label Studio's tasks."""
+    data = json.loads(text)
+    if isinstance(data, dict):
+        return (
+            _coco(data) if "images" in data else [{"image": name, "tags": own} for name, own in data.items()]
+        )
+    return [
+        record  # A task that nobody has done says nothing about its photo.
+        for record in data
+        if "data" not in record or any(not done.get("was_cancelled") for done in record["annotations"])
+    ]
 
 
 def _coco(data: Any) -> list[dict[str, Any]]:
@@ -85,16 +99,19 @@ def _coco(data: Any) -> list[dict[str, Any]]:
     return list(photos.values())
 
 
-def _read_csv(path: Path, lines: list[str], is_header: Callable[[list[str]], bool]) -> Table:
+_FORMATS: dict[str, Callable[[str], list[Any]]] = {".json": _json, ".jsonl": _json_lines}
+"""By a file's ending: from its text to a record for each photo, such as ``{"image": ..., "tags": [...]}``."""
+
+
+def _read_csv(path: Path, lines: list[str], rank: Callable[[list[str]], Any]) -> Table:
+    csv.field_size_limit(MAX_BYTES)  # Label Studio puts whole drawings into a cell.
     try:
         headers = [
             (number, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
             for number, line in enumerate(lines[:100], 1)
             for delimiter in ",;\t|"
         ]
-        fitting = [header for header in headers if is_header(header[2])]
-        fitting = fitting or [header for header in headers if len(header[2]) > 1] or headers or [(0, ",", [])]
-        start, delimiter, titles = fitting[0]
+        start, delimiter, titles = max(headers, key=lambda header: rank(header[2]), default=(0, ",", []))
         titles = [title.strip() for title in titles]
         return Table(str(path), titles, list(_rows(path, lines, start, delimiter, titles)))
     except csv.Error as error:

@@ -1,4 +1,4 @@
-"""Each photo's tags, from wherever people keep them. A layout of a table is one entry of ``_LAYOUTS``."""
+"""Each photo's tags, from a file, a folder's layout or a Python object."""
 
 import re
 from collections import defaultdict
@@ -12,108 +12,38 @@ import pandas as pd
 
 from wrbmlib.errors import InputError, log
 from wrbmlib.files.cells import as_text, read_cell, refuse_ambiguous
+from wrbmlib.files.layouts import Row, header_rank, photo_columns, table_rows
 from wrbmlib.files.names import Finder, plain
 from wrbmlib.files.sources import content
-from wrbmlib.files.tables import Table, from_frame, read_table
-
-Row = tuple[str, str, Any]
-"""Where a row stands, the photo as it is named there, and a cell that holds its tags."""
+from wrbmlib.files.tables import from_frame, read_table
 
 TAG_FILES = ("metadata.csv", "metadata.jsonl", "tags.csv", "_classes.csv", "_annotations.coco.json")
-# Titles, without case, spaces or punctuation. Of the photo's, the first pattern that fits a column wins.
-_PHOTO_TITLES = (
-    "image",
-    "(data|image|img|photo|picture)?(file|filename|filepath|path|image)",
-    "(image|img|photo|picture)(name|url)?|fname|url",
-    "(image|img|photo|picture|file)id",
-    "name",
-    "id",
+_SPLIT = re.compile(
+    r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)(set)?(?![a-z])", re.IGNORECASE
 )
-_TAG_TITLES = (
-    r"tags|tag(?=\d)",
-    "(tag|label|class|choice|keyword|annotation)(e?s|names?)?|category(name)?|categories|objectscategor(y|ies)",
-)
-_UNTITLED = r"(unnamed\d+)?"
-_BOOKKEEPING = "index|split|set|fold|width|height|date|notes?|comments?"
-_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True) | dict.fromkeys(
-    ["0", "0.0", "false", "no", "n", "", "na"], False
-)
-_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 _NO_CLASSES = {"images", "photos", "masks", "labels", "annotations", "jpegimages"}
 
 
-def _columns(titles: Sequence[str], pattern: str) -> list[int]:
-    return [i for i, title in enumerate(titles) if re.fullmatch(pattern, re.sub(r"[\W_]", "", plain(title)))]
-
-
-def _photo_columns(titles: Sequence[str]) -> list[int]:
-    return [i for pattern in _PHOTO_TITLES for i in _columns(titles, pattern)]
-
-
-def _tags_in_cells(table: Table, photo: int) -> list[Row] | None:
-    """One column of tags, or several that are numbered: tag1, tag2, ..."""
-    columns = next(filter(None, (_columns(table.titles, rf"({titles})\d*") for titles in _TAG_TITLES)), [])
-    if len({re.sub(r"[\W\d_s]", "", plain(table.titles[i])) for i in columns}) != 1:
-        return None
-    last, rows = max(i for i, title in enumerate(table.titles) if title), []
-    for where, cells in table.rows:
-        spilt = list(filter(None, cells[last + 1 :]))  # Unquoted tags run on into the cells to the right.
-        if spilt and last not in columns:
-            raise InputError(f"{where}: more cells than the header; put the tags in quotes.")
-        for i in columns:
-            rows.append(
-                (where, cells[photo], ";".join([cells[i], *spilt]) if spilt and i == last else cells[i])
-            )
-    return rows
-
-
-def _flags(table: Table) -> dict[int, list[bool | None]]:
-    """The titled columns that hold only yes and no, with their values."""
-    columns = {
-        i: [_FLAGS.get(as_text(cells[i]).strip().lower()) for _, cells in table.rows]
-        for i in range(len(table.titles))
-        if not _columns([table.titles[i]], _UNTITLED)
-    }
-    return {i: values for i, values in columns.items() if None not in values}
-
-
-def _column_per_tag(table: Table, photo: int) -> list[Row] | None:
-    """A column for each tag, which says whether the photo has it."""
-    if _columns(table.titles, "|".join(_TAG_TITLES)) or any(
-        any(row[len(table.titles) :]) for _, row in table.rows
-    ):
-        return None
-    flags = _flags(table)
-    known = {*flags, *_photo_columns(table.titles), *_columns(table.titles, f"{_UNTITLED}|{_BOOKKEEPING}")}
-    if len(known) < len(table.titles) or not flags.keys() - {photo}:
-        return None
-    return [
-        (where, cells[photo], [table.titles[i] for i in flags if flags[i][row] and i != photo])
-        for row, (where, cells) in enumerate(table.rows)
-    ]
-
-
-_LAYOUTS = (_column_per_tag, _tags_in_cells)
-
-
-def _table_rows(table: Table) -> list[Row]:
-    for photo in _photo_columns(table.titles)[:1]:
-        if not table.rows:
-            raise InputError(f"{table.source} lists no photos.")
-        for layout in _LAYOUTS:
-            if rows := layout(table, photo):
-                return rows
-    flags = _flags(table)
-    found = [repr(title[:40]) + " (0 and 1)" * (i in flags) for i, title in enumerate(table.titles) if title]
-    raise InputError(
-        f"No layout of tags fits {table.source}. The columns found in its header are: "
-        f"{', '.join(found[:100]) or 'none'}. Name the photos' column 'image'. Then name the tags' column "
-        "'tags', or have only columns of 0 and 1, one for each tag. Text is read as UTF-8."
-    )
-
-
 def _file_rows(path: Path) -> list[Row]:
-    return _table_rows(read_table(path, lambda titles: len(titles) > 1 and bool(_photo_columns(titles))))
+    return table_rows(read_table(path, header_rank))
+
+
+def _class_folders(folder: Path, photos: Sequence[str]) -> dict[str, str]:
+    """Each photo's top folder, below any level that splits them into training and test photos."""
+    paths = {name: name.split("/")[:-1] for name in photos}
+    while any(len(path) > 1 and _SPLIT.search(path[0]) for path in paths.values()):
+        paths = {name: path[1:] for name, path in paths.items()}
+    inner = defaultdict(set)
+    for path in filter(None, paths.values()):
+        inner[plain(path[0])].update(part for part in path[1:2] if not _SPLIT.search(part))
+    # With a/cat, a/dog, b/cat and b/dog, either level may hold the classes.
+    unclear = len(inner) < 2 or len(set.intersection(*inner.values())) > 1
+    if unclear or inner.keys() & _NO_CLASSES or all(map(_SPLIT.search, inner)):
+        raise InputError(
+            f"{folder} holds no {' or '.join(TAG_FILES[:3])}, and its subfolders are not clearly one for "
+            f"each class (found: {', '.join(sorted(inner)[:10]) or 'none'}). Name a file with --tags."
+        )
+    return {name: path[0] for name, path in paths.items() if path}
 
 
 def _folder_rows(folder: Path, photos: Sequence[str]) -> Iterator[Row]:
@@ -126,21 +56,13 @@ def _folder_rows(folder: Path, photos: Sequence[str]) -> Iterator[Row]:
             yield where, (file.parent / as_text(name)).as_posix(), cell
     if any(files):
         return
-    classes = {
-        name: [part for part in name.split("/")[:-1] if plain(part) not in _SPLITS][:1] for name in photos
-    }
-    found = {plain(part) for parts in classes.values() for part in parts}
-    if len(found) < 2 or found & _NO_CLASSES:
-        raise InputError(
-            f"{folder} holds no {' or '.join(TAG_FILES[:3])}, and not one subfolder for each class "
-            f"(found: {', '.join(sorted(found)[:10]) or 'none'}). Name a file of tags with --tags."
-        )
+    classes = _class_folders(folder, photos)
     log.info("Each subfolder of %s names its photos' tag.", folder)
     copies = defaultdict(list)  # A photo with several tags has a copy in each of their folders.
-    for name in filter(classes.get, photos):
+    for name in classes:
         copies[content(folder / name)].append(name)
     for names in copies.values():
-        tags = {part for name in names for part in classes[name]}
+        tags = {classes[name] for name in names}
         yield from ((str(folder), name, tags) for name in names)
 
 
@@ -151,12 +73,12 @@ def _rows(tags: Any, photos: Sequence[str], folder: Path | None) -> tuple[list[R
     if isinstance(tags, str | Path):
         return _file_rows(Path(tags)), False
     if isinstance(tags, pd.DataFrame):
-        return _table_rows(from_frame(tags)), False
+        return table_rows(from_frame(tags)), False
     if not np.iterable(tags):
         raise InputError("Tags are a file, a pandas table, a mapping or a sequence.")
     by_name = isinstance(tags, Mapping)
     if isinstance(tags, pd.Series):
-        by_name = tags.index.dtype.kind not in "iu" or bool(_photo_columns([str(tags.index.name)]))
+        by_name = tags.index.dtype.kind not in "iu" or bool(photo_columns([str(tags.index.name)]))
         if folder and not by_name:
             raise InputError("This column does not say which photo each row is for; pass its whole table.")
     if not by_name and len(tags := list(tags)) != len(photos):
@@ -195,7 +117,7 @@ def read_tags(
         except ValueError as error:
             raise InputError(f"{where}: {error}.") from None
     if not separator:
-        refuse_ambiguous(rows, known)
+        refuse_ambiguous(rows, known, "".join(cell for _, _, cell in given if isinstance(cell, str)))
     if in_order:
         return [set().union(*cell) for _, _, cell in rows], []
     find, found, missing = Finder(photos), defaultdict[str, set[str]](set), []
@@ -204,7 +126,12 @@ def read_tags(
             found[find(name)].update(*cell)
         except LookupError as error:
             missing.append(f"{name or '(no name)'}: {error} ({where})")
-    if {"0", "1"} in found.values() and all(own <= {"0", "1"} for own in found.values()):
+    if max(map(len, found.values()), default=0) > 1 and set().union(*found.values()) <= {
+        "0",
+        "1",
+        "0.",
+        "1.",
+    }:
         raise InputError(
             "The tags are lists of 0 and 1. Write their names, or give each tag a column of its own."
         )

@@ -9,9 +9,10 @@ from pydantic import Field
 from sklearn.utils.validation import check_is_fitted
 
 from wrbmlib.errors import InputError, log, refuse
-from wrbmlib.files.classes import BACKGROUND
-from wrbmlib.files.masks import MaskFolder, object_pixels, read_foreground
+from wrbmlib.files.classes import BACKGROUND, UNLABELLED
+from wrbmlib.files.masks import MaskFolder
 from wrbmlib.files.modelfile import read_model, write_model
+from wrbmlib.files.objects import object_pixels, read_foreground
 from wrbmlib.files.photos import as_photo, unreadable
 from wrbmlib.files.sources import Lazy, content, gather, is_one_photo
 from wrbmlib.rbm.arrays import State, misfits
@@ -34,7 +35,9 @@ class _Masks(Mapping[int, np.ndarray]):
     def __getitem__(self, index: int) -> np.ndarray:
         source = self.sources[index]
         if self.folder:
-            return self.folder.objects(source) == 1
+            if np.mean((mask := self.folder.objects(source)) == UNLABELLED) > 0.5:
+                raise InputError(f"{source}: most of it is unlabelled (255); label the whole photo")
+            return mask == 1
         if isinstance(source, str | Path):
             return read_foreground(Path(source))
         try:
@@ -113,6 +116,8 @@ class ForegroundSegmenter(PhotoModel):
         refuse(_UNUSABLE, unreadable(sources))
         known = set(map(content, objects))
         rows = [row for row, source in enumerate(sources) if not known or content(source) not in known]
+        if not rows and hasattr(preset, "model_"):  # The backgrounds themselves are being segmented.
+            rows = list(range(len(sources)))
         if not rows:
             raise InputError("Every background is also a photo of the object; give photos without it.")
         if len(rows) < len(sources):
@@ -134,13 +139,15 @@ class ForegroundSegmenter(PhotoModel):
         check_is_fitted(self, "preset_")
         write_model(Path(path), {"kind": BACKGROUND, "preset": self.preset}, self.preset_.get_background())
 
-    def set_background(self, backgrounds: Any, without: str | Path | None = None) -> Self:
+    def set_background(self, backgrounds: Any, without: Any = None) -> Self:
         """Replace the background model, from photos or a saved one, without retraining the foreground.
 
-        ``without`` names a subfolder of the backgrounds that holds photos of the object.
+        ``without`` gives photos of the object, which are left out if they lie among the backgrounds.
         """
         check_is_fitted(self, "preset_")
-        self._give_background(self.preset_, backgrounds, [without], [])
+        self._give_background(
+            self.preset_, backgrounds, [without], [] if without is None else gather(without)[1]
+        )
         return self
 
     def predict_proba(self, photos: Any, completed: bool = False) -> Any:

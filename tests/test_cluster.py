@@ -7,7 +7,6 @@ import sys
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from hypothesis import given
@@ -16,12 +15,9 @@ from hypothesis import strategies as st
 from wrbmlib.cluster import Cluster
 from wrbmlib.datasets.noise import Noise
 from wrbmlib.datasets.scenes import scenes
-from wrbmlib.pipeline.params import Sweep
-from wrbmlib.scores import KNOWN
 from wrbmlib.wrbm.preset import PaperPreset
 
-HERE = Cluster(workers=0)
-POINTS = Sweep([50, 100], [1, 2], repeats=2, dropped=[30]).grid()
+POINTS = [Noise("false", percent, 1, repeat) for percent in (50, 100) for repeat in range(6)]
 SETTINGS = {"features": {"sift_words": 8, "colour_words": 8, "superpixels": 20}, "model": {"min_updates": 40}}
 
 
@@ -40,13 +36,16 @@ def test_dropping_spares_the_background_and_plausible_tags_follow_cooccurrence()
     assert (Noise("plausible", 100, 1).apply(tags)[::3] == [1, 1, 0]).all()
 
 
-def test_the_default_grid_is_the_papers():
-    assert sum(point.kind == "false" for point in set(Sweep().grid())) == 150
-
-
 @pytest.fixture(scope="module")
-def bench():
-    return Bench.build(PaperPreset.from_settings(SETTINGS), scenes(24, 4, height=48))
+def trial():
+    data, preset = scenes(24, 4, height=48), PaperPreset.from_settings(SETTINGS)
+    prepared = preset.prepare(data.train.photos)
+
+    def weights(noise):
+        model = preset.changed(model__random_state=noise.repeat)
+        return model.learn(prepared, noise.apply(data.train.tags), False).get_state()["model.weights"]
+
+    return weights
 
 
 @pytest.fixture(scope="module")
@@ -55,41 +54,13 @@ def scheduler():
         yield cluster
 
 
-def test_an_interrupted_sweep_resumes_without_repeating_runs(bench, tmp_path, monkeypatch):
-    monkeypatch.setenv("WRBM_CACHE", str(tmp_path))
-    calls, train = [], Bench.train
-
-    def interrupt_the_fifth(*args):
-        calls.append(args)
-        if len(calls) == 5:
-            raise KeyboardInterrupt
-        return train(*args)
-
-    monkeypatch.setattr(Bench, "train", interrupt_the_fifth)
-    with pytest.raises(KeyboardInterrupt):
-        run_sweep(bench, POINTS, {}, KNOWN, HERE)
-    assert len(run_sweep(bench, POINTS, {}, KNOWN, HERE)) == 2 * len(POINTS)
-    assert len(calls) == len(POINTS) + 1
-    run_sweep(bench, POINTS[:1], {"model__beta": 0}, KNOWN, HERE)
-    assert len(calls) == len(POINTS) + 2
-
-
-def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(bench, scheduler, tmp_path, monkeypatch):
-    monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "here"))
-    expected = run_sweep(bench, POINTS, {}, KNOWN, HERE)
-    monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "there"))
-    victim, completed = scheduler.workers[0].pid, Cluster.completed
-
-    def kill_midway(*args):
-        for count, result in enumerate(completed(*args)):
-            if count == 3:
-                os.kill(victim, signal.SIGKILL)
-            yield result
-
-    monkeypatch.setattr(Cluster, "completed", kill_midway)
-    found = run_sweep(bench, POINTS, {}, KNOWN, Cluster(scheduler.scheduler_address))
-    pd.testing.assert_frame_equal(found, expected, check_exact=True)
-    assert scheduler.workers[0].pid != victim
+def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(trial, scheduler):
+    victim, found = scheduler.workers[0].pid, []
+    for result in Cluster(scheduler.scheduler_address).map(trial, POINTS * 2):
+        found.append(result)
+        if len(found) == 3:
+            os.kill(victim, signal.SIGKILL)
+    assert np.array_equal(found, list(Cluster(workers=0).map(trial, POINTS)) * 2)
 
 
 def test_shared_data_reaches_each_worker_once_and_results_keep_their_order(scheduler):
@@ -104,10 +75,10 @@ def test_shared_data_reaches_each_worker_once_and_results_keep_their_order(sched
         assert counts == list(range(1, len(counts) + 1))
 
 
-def test_features_can_be_extracted_on_the_cluster(bench, scheduler):
-    mapper = Cluster(scheduler.scheduler_address).map
-    prepared = PaperPreset.from_settings(SETTINGS).prepare(scenes(24, 4, height=48).train.photos, mapper)
-    assert np.array_equal(prepared.visible, bench.prepared.visible)
+def test_features_can_be_extracted_on_the_cluster(scheduler):
+    preset, photos = PaperPreset.from_settings(SETTINGS), scenes(24, 4, height=48).train.photos
+    there = preset.prepare(photos, Cluster(scheduler.scheduler_address).map)
+    assert np.array_equal(there.visible, preset.prepare(photos).visible)
 
 
 def test_the_scheduler_needs_no_wrbmlib(tmp_path):

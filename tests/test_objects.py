@@ -10,14 +10,13 @@ import torch
 from safetensors.numpy import load, load_file, save, save_file
 from sklearn.exceptions import NotFittedError
 
-from wrbmlib.datasets.faces import Faces
 from wrbmlib.datasets.scenes import scenes
 from wrbmlib.default.backbone import Backbone
-from wrbmlib.default.objects.model import PatchwiseRBM
+from wrbmlib.default.groups import Groups
+from wrbmlib.default.objects.model import PatchwiseRBM, Photo
 from wrbmlib.default.objects.preset import FeatureForeground, coverage
 from wrbmlib.default.objects.windows import OFFSETS, WINDOW, windows
 from wrbmlib.errors import InputError
-from wrbmlib.pipeline.params import ClassByClass, MaskCurve
 from wrbmlib.scores import foreground_iou
 
 GRID = 14
@@ -40,7 +39,7 @@ def planted(rng, shown=True, stand=False, hole=False, scenery=6):
     members = np.eye(len(LOOKS))[kinds.ravel()].T
     sizes = members.sum(1)
     features = (members @ patches.reshape(GRID**2, -1) / sizes[:, None].clip(1)).astype(np.float16)
-    return Grouped(patches, kinds.ravel(), features, sizes / sizes.sum(), np.zeros(len(LOOKS))), square
+    return Photo(patches, kinds.ravel(), Groups(features, sizes / sizes.sum(), np.zeros(len(LOOKS)))), square
 
 
 def fit_planted(n_masks=0, stand=False, **settings):
@@ -143,7 +142,7 @@ def test_saved_states_and_the_order_of_photos_change_no_answer(preset, fitted, h
         assert (other.predict_proba(photos[0])[0] == wanted).all()
 
 
-@pytest.mark.parametrize("masks", [None, {0: np.zeros((3, 50), bool)}, {0: np.ones((3, 50), bool)}])
+@pytest.mark.parametrize("masks", [None, {0: np.eye(3, 50, dtype=bool)}, {0: ~np.eye(3, 50, dtype=bool)}])
 def test_one_blank_photo_of_each_kind_gives_probabilities(preset, masks):
     photo = np.zeros((3, 50, 3), np.uint8)
     tiny = replace(preset, occlusion=True).fit_background([photo]).fit([photo], masks)
@@ -169,33 +168,5 @@ def test_another_backbone_is_refused(fitted, backbone, houses, tmp_path):
         swapped.predict_proba(houses[0][0])
 
 
-def test_scores_of_known_cases():
+def test_coverage_is_the_part_of_each_patch():
     assert coverage(np.array([[1, 0, 0, 0], [1, 1, 0, 0]]), (1, 2)).tolist() == [[0.75, 0]]
-    assert centred_box((10, 20), 0.6).sum() == 6 * 12
-    assert class_iou(np.array([1, 1, 2, 255]), 1, np.array([True, False, True, True])) == pytest.approx(
-        100 / 3
-    )
-    truth = np.pad(np.ones((210, 210), bool), 20)
-    assert accuracies(truth, np.ones((125, 125), np.float32)) == pytest.approx({WHOLE: 70.56, CROP: 100})
-
-
-def test_the_curve_scores_both_methods_for_the_masks_that_there_are(preset, houses):
-    photos, masks, backgrounds = houses
-    data = FacePhotos(photos[3:], photos[:3], backgrounds, masks[3:], masks[:3])
-    scores, _ = MaskCurve(seeds=[0], n_masks=[0, 3, 100], workers=2).run(preset, data)
-    assert list(scores.index) == [(MODEL, 0, 0), (MODEL, 3, 0), (LINEAR, 3, 0)]
-    assert scores.loc[(MODEL, 3, 0), WHOLE] > mean_mask_scores(data)[WHOLE]
-
-
-def test_faces_run_without_part_labels(preset, collection, things):
-    lfw = Faces({path.stem: path for path in sorted((collection / "photos").iterdir())}, {}, {}, "No host.")
-    curve = MaskCurve(seeds=[0], n_train=5, n_scored=2)
-    data = curve.from_lfw(lfw, replace(things, classes=[*things.classes[:-1], "person"]))
-    scores, _ = curve.run(preset, data)
-    assert list(scores.index) == [(MODEL, 0, 0)] and list(scores) == [AREA]
-    assert data.why_no_masks == "No host." and not mean_mask_scores(data)
-
-
-def test_classes_are_learnt_without_training_masks_and_beat_the_box(preset, things):
-    scores, _ = ClassByClass(seeds=[0]).run(preset, replace(things, train=replace(things.train, masks=())))
-    assert scores[MODEL].mean() > scores[BOX].mean() + 20

@@ -1,0 +1,85 @@
+"""The 2011 paper's data, and checkpoints of its training."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.base import clone
+
+from wrbmlib.datasets.faces import Faces, centre, face_crops
+from wrbmlib.datasets.toys import public_toys
+from wrbmlib.masked.model import MaskedRBM
+from wrbmlib.masked.pictures import patches
+from wrbmlib.masked.training import Training
+from wrbmlib.pipeline.checkpoints import fit_or_resume
+from wrbmlib.scores import pixel_accuracy, shuffled_accuracy
+
+
+def test_toys_are_as_the_paper_describes():
+    toys = public_toys(1000)
+    sizes = np.stack([toys.shapes.any(2).sum(1), toys.shapes.any(1).sum(1)], 1)
+    assert len(np.unique(sizes[~toys.is_round], axis=0)) == 9
+    assert len(np.unique(sizes[toys.is_round], axis=0)) == 4
+    assert np.array_equal(sizes.prod(1) > toys.shapes.sum((1, 2)), toys.is_round)
+    assert toys.shapes.mean() == pytest.approx(0.5, abs=0.03) and toys.is_round.mean() == 0.5
+    assert toys.images.min() >= 0 and toys.images.max() <= 1
+
+
+def test_occluders_hide_a_quarter():
+    toys = public_toys(200, occluded=True)
+    assert not (toys.visible & ~toys.shapes).any()
+    assert toys.visible.sum((1, 2)) / toys.shapes.sum((1, 2)) == pytest.approx(0.75, abs=0.031)
+
+
+@pytest.mark.parametrize("count", [1, 7])
+def test_patches_come_from_pictures_of_any_size(count):
+    pictures = [np.full(shape, 0.5, np.float32) for shape in [(3, 40), (50, 50), (1, 1)]]
+    crops = patches(pictures, count, 8, np.random.default_rng(0), zoom=(1, 3))
+    assert crops.shape == (count, 8, 8) and np.allclose(crops, 0.5)
+
+
+def test_shuffled_accuracy_is_the_mean_over_wrong_pairs():
+    truth, guesses = np.random.default_rng(0).random((2, 5, 3, 3)) > 0.4
+    expected = np.mean([pixel_accuracy(truth[i], guesses[j]) for i, j in permutations(range(5), 2)])
+    assert shuffled_accuracy(truth, guesses) == pytest.approx(expected)
+
+
+def test_the_crop_is_the_same_part_at_any_resolution():
+    for side in (125, 250):
+        assert centre(np.pad(np.ones((side * 21 // 25,) * 2), side * 2 // 25)).mean() == 1
+
+
+def test_without_part_labels_the_last_faces_are_held_out(tmp_path):
+    Image.new("RGB", (25, 25), "grey").save(tmp_path / "face.png")
+    lfw = Faces({f"face_{i}": tmp_path / "face.png" for i in range(240)}, {}, {}, "The host is down.")
+    data = face_crops(lfw, 8, "test")
+    assert (len(data.train), len(data.test), data.masks, data.why_no_masks) == (
+        7,
+        233,
+        None,
+        lfw.why_no_masks,
+    )
+
+
+def test_interrupted_training_resumes_from_its_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("WRBM_CACHE", str(tmp_path))
+    images = public_toys(30).images
+    whole = MaskedRBM(n_components=4, n_background=4, n_iter=4, background_iter=1, random_state=0)
+    history, run_epoch, epochs = fit_or_resume(whole, images, images, 0), Training.run_epoch, []
+
+    monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "another"))
+
+    def fail_once(training, *data):
+        epochs.append(training.epoch)
+        if len(epochs) == 3:
+            raise KeyboardInterrupt
+        run_epoch(training, *data)
+
+    monkeypatch.setattr(Training, "run_epoch", fail_once)
+    with pytest.raises(KeyboardInterrupt):
+        fit_or_resume(clone(whole), images, images, 0)
+    for resumed in (clone(whole), clone(whole)):  # The second finds it finished.
+        assert np.array_equal(fit_or_resume(resumed, images, images, 0), history)
+        assert np.array_equal(resumed.foreground_.weights.cpu(), whole.foreground_.weights.cpu())
+    assert epochs == [0, 1, 2, 2, 3]
