@@ -30,7 +30,7 @@ stages:
       cmd: python -m wrbmlib.pipeline 03_training ${item}
       params: [scoring, paper]
       deps: [notebooks/03_training.ipynb, "reports/metrics/data-${item}.json",
-        wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/segmenters, wrbmlib/pipeline/show]
+        wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/segmenters, wrbmlib/scores.py, wrbmlib/pipeline/show]
       outs: ["reports/notebooks/03_training-${item}.ipynb": *plain]
       metrics: ["reports/metrics/training-${item}.json": *plain]
       plots: ["reports/figures/training-${item}": *plain]
@@ -119,7 +119,7 @@ stages:
     cmd: python -m wrbmlib.pipeline 21_masked_recognition
     params: [masked_toys, masked_recognition]
     deps: [notebooks/21_masked_recognition.ipynb, reports/metrics/data-voc.json,
-      wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/pipeline/show]
+      wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/scores.py, wrbmlib/pipeline/show]
     outs: [reports/notebooks/21_masked_recognition.ipynb: *plain]
     metrics: [reports/metrics/masked_recognition.json: *plain]
     plots: [reports/figures/masked_recognition: *plain]
@@ -147,7 +147,7 @@ stages:
     cmd: python -m wrbmlib.pipeline 24_masked_matching
     params: [masked_faces, masked_matching]
     deps: [notebooks/24_masked_matching.ipynb, reports/metrics/data-voc.json,
-      wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/datasets/faces.py,
+      wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/datasets/faces.py, wrbmlib/scores.py,
       wrbmlib/pipeline/show]
     outs: [reports/notebooks/24_masked_matching.ipynb: *plain]
     metrics: [reports/metrics/masked_matching.json: *plain]
@@ -202,8 +202,7 @@ stages:
       reports/metrics/masked_recognition.json, reports/metrics/masked_occlusion.json,
       reports/metrics/masked_faces.json, reports/metrics/masked_matching.json,
       reports/metrics/foreground_faces.json, reports/metrics/foreground_objects-voc.json,
-      reports/benchmarks.json,
-      wrbmlib/pipeline/show]
+      reports/benchmarks.json, wrbmlib/scores.py, wrbmlib/pipeline/show]
     outs: [reports/notebooks/90_report.ipynb: *plain]
     metrics: [reports/metrics/report.json: *plain]
     plots: [reports/figures/report: *plain]

@@ -60,7 +60,7 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(trial, sched
         found.append(result)
         if len(found) == 3:
             os.kill(victim, signal.SIGKILL)
-    assert np.array_equal(found, list(Cluster(workers=0).map(trial, POINTS)) * 2)
+    np.testing.assert_equal(found, list(Cluster(workers=0).map(trial, POINTS)) * 2)
 
 
 def test_shared_data_reaches_each_worker_once_and_results_keep_their_order(scheduler):

@@ -86,6 +86,6 @@ def test_the_audit_recovers_noise_rates_that_it_was_not_told(false_rate, drop_ra
     rng = np.random.default_rng(0)
     true = rng.random((1500, 6)) < 0.3
     tags = np.where(true, rng.random(true.shape) >= drop_rate, rng.random(true.shape) < false_rate)
-    audit = audit_tags(tags, [3 * true + rng.normal(size=true.shape)])
+    audit = audit_tags(tags, rng.normal(size=(1500, 2)), 3 * true + rng.normal(size=true.shape))
     assert (audit.false_rate, audit.drop_rate) == pytest.approx((false_rate, drop_rate), abs=0.04)
     assert roc_auc_score(true.ravel(), audit.log_odds.ravel()) > 0.98

@@ -23,7 +23,8 @@ STAGES = {
 }
 # These move bytes and tasks about, or reach a stage through its dataset's fingerprint.
 UNLISTED = re.compile(
-    r"wrbmlib/(files/|pipeline/(?!show)|datasets/(table|dataset|scenes)|(errors|settings|kernels|parallel|cluster)\.py)"
+    r"wrbmlib/(files/|pipeline/(?!show)|datasets/(table|dataset|download|scenes)"
+    r"|(errors|settings|kernels|parallel|cluster)\.py)"
 )
 
 

@@ -42,7 +42,7 @@ def small(kind=BernoulliRBM, **changes):
 @pytest.fixture
 def small_parts(monkeypatch):
     """Sparse digits are made dense 25 rows at a time."""
-    monkeypatch.setattr("wrbmlib.models.learner._VALUES_AT_ONCE", 25 * 64)
+    monkeypatch.setattr("wrbmlib.rbm.learner._VALUES_AT_ONCE", 25 * 64)
 
 
 @pytest.mark.filterwarnings("ignore:.*need values from 0 to 1")
@@ -54,7 +54,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("kind", [BernoulliRBM, BetaRBM])
 @pytest.mark.parametrize("name", OUT_OF_RANGE)
 def test_only_the_range_fails_the_checks_exempted_for_it(kind, name, monkeypatch):
-    monkeypatch.setattr("wrbmlib.models.units.Units.check_range", lambda *_: None)
+    monkeypatch.setattr("wrbmlib.rbm.units.Units.check_range", lambda *_: None)
     getattr(estimator_checks, name)(kind.__name__, small(kind))
 
 
@@ -70,7 +70,7 @@ def test_sparse_rows_give_the_dense_results(kind, form, small_parts):
 @pytest.mark.parametrize("centred", [False, True])
 def test_a_sparse_batch_in_parts_makes_one_whole_update(centred, small_parts, monkeypatch):
     for module in ("units", "machine"):
-        monkeypatch.setattr(f"wrbmlib.models.{module}.coin_flips", lambda p, _: (p > 0.5).to(p))
+        monkeypatch.setattr(f"wrbmlib.rbm.{module}.coin_flips", lambda p, _: (p > 0.5).to(p))
     rbm = small(persistent=False, centred=centred).fit(X)
     whole = deepcopy(rbm).partial_fit(X)
     torch.testing.assert_close(rbm.partial_fit(sparse.csr_array(X)).get_state(), whole.get_state())

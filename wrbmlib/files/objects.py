@@ -29,7 +29,7 @@ def _is_soft(levels: np.ndarray, white: float) -> bool:
 
 
 def object_pixels(levels: np.ndarray, white: float | None = None, soft: bool = False) -> np.ndarray:
-    """Where a mask is not zero or, if it is soft, above half of ``white``. That is 1, 255 or 65535 by default."""
+    """Where a mask is not zero or, if soft, above half of ``white``: by default 1, 255 or 65535."""
     white = white or next((top for top in (1, 255) if levels.max() <= top), 65535)
     soft = soft or (levels.dtype.kind == "f" and white == 1) or _is_soft(levels, white)
     drawn = levels > white / 2 if soft else levels != 0

@@ -33,7 +33,7 @@ def _class_folders(folder: Path, photos: Sequence[str]) -> dict[str, str]:
     paths = {name: name.split("/")[:-1] for name in photos}
     while any(len(path) > 1 and _SPLIT.search(path[0]) for path in paths.values()):
         paths = {name: path[1:] for name, path in paths.items()}
-    inner = defaultdict(set)
+    inner: defaultdict[str, set[str]] = defaultdict(set)
     for path in filter(None, paths.values()):
         inner[plain(path[0])].update(part for part in path[1:2] if not _SPLIT.search(part))
     # With a/cat, a/dog, b/cat and b/dog, either level may hold the classes.
