@@ -1,4 +1,4 @@
-"""Runs all of ``dvc repro`` with an empty feature cache, and prints each stage's time and peak memory."""
+"""Runs all of ``dvc repro`` with an empty cache, and prints each stage's time and peak memory."""
 
 import sys
 import time
