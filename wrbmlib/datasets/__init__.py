@@ -1,1 +1,1 @@
-"""Public and generated datasets. A new one is an entry in ``download.SOURCES`` and one reader."""
+"""Public and generated datasets. A new one is an entry in ``table.DATASETS`` and one reader."""

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from wrbmlib.files.cache import fetch, fingerprint, keep
 from wrbmlib.parallel import Mapper
 
-_LIBRARIES = ("numpy", "opencv-python-headless", "pandas", "scikit-learn", "torch", "transformers")
+_LIBRARIES = "numba numpy opencv-python-headless pandas scikit-image scikit-learn scipy torch transformers"
 
 
 def _globals_of(code: CodeType) -> set[str]:
@@ -29,7 +29,7 @@ def _ingredients(work: Any) -> str:
     waiting = [work]
     for function in waiting:
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
-        found[inspect.getsource(function)] = function.__defaults__, cells
+        found[inspect.getsource(function)] = function.__defaults__, function.__kwdefaults__, cells
         for name in _globals_of(function.__code__) & function.__globals__.keys():
             value = function.__globals__[name]
             if inspect.isfunction(value) and value.__globals__ is work.__globals__:
@@ -41,7 +41,7 @@ def _ingredients(work: Any) -> str:
 
 def run_trials(work: Callable[[Any], Any], tasks: Sequence[Any], code: str, mapper: Mapper) -> list[Any]:
     """``work(task)`` for each task that the cache lacks. ``code`` is a hash of the source that it calls."""
-    recipe = code, _ingredients(work), list(map(version, _LIBRARIES))
+    recipe = code, _ingredients(work), list(map(version, _LIBRARIES.split()))
     keys = [fingerprint(recipe, joblib.hash(task)) for task in tasks]
     done = {key: pickle.loads(entry["pickle"].data) for key in keys if (entry := fetch(key))}
     if to_do := {key: task for key, task in zip(keys, tasks, strict=True) if key not in done}:
