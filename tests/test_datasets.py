@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from wrbmlib import InputError
+from wrbmlib.datasets.dataset import Split
 from wrbmlib.datasets.download import Source, provide
 from wrbmlib.datasets.faces import faces
 from wrbmlib.datasets.scenes import scenes
@@ -143,3 +144,8 @@ def test_validation_photos_come_from_the_training_photos_alone():
         {photo.tobytes() for photo in split.photos} for split in (cut.train, cut.test, data.train)
     )
     assert len(held) == 4 and not trained & held and trained | held == whole
+
+
+def test_class_names_are_spelt_as_tags_are():
+    split = Split([np.zeros((1, 2, 3), np.uint8)], [np.uint8([[1, 1]])], ["Background", "Red  Kite"])
+    assert split.names == [["background", "red kite"]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from wrbmlib.files.cache import fingerprint
 from wrbmlib.files.classes import BACKGROUND
+from wrbmlib.files.names import plain
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Split:
     classes: list[str]
 
     def __post_init__(self) -> None:
+        self.classes = list(map(plain, self.classes))  # As tags are read.
         counts = [np.bincount(mask.ravel(), minlength=256) for mask in self.masks]
         self.areas = np.reshape(counts, (-1, 256))[:, : len(self.classes)]
         self.tags = self.areas > 0

@@ -66,8 +66,8 @@ def read_table(path: Path, rank: Callable[[list[str]], Any]) -> Table:
         return _read_csv(path, io.StringIO(text).readlines(), rank)
     try:
         frame = pd.json_normalize(records(text), max_level=1)
-    except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError, RecursionError) as error:
-        raise InputError(f"{path} does not hold a record for each photo, as COCO does: {error!r}") from None
+    except Exception as error:  # Each format's parser has errors of its own.
+        raise InputError(f"{path} does not hold a record for each photo: {error!r}") from None
     return from_frame(frame.rename(columns=lambda title: re.sub(r"^(tag|label)s\.", "", title)), str(path))
 
 

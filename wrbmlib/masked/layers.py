@@ -181,7 +181,10 @@ class Layers:
 
 
 def mask_posterior(prior_log_odds: Tensor, log_likelihood_ratio: Tensor) -> Tensor:
-    """Eq. 4: the probability that a pixel shows the object, given the hidden units and the image."""
+    """Eq. 4: the probability that a pixel shows the object, given the hidden units and the image.
+
+    Divided through by its numerator, the equation is a sigmoid of these two terms; ``Layers.sweep`` has them.
+    """
     return (prior_log_odds + log_likelihood_ratio).sigmoid_()
 
 

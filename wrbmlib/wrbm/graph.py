@@ -134,7 +134,7 @@ def _search(
             seen += n_eligible[cell]
             if seen >= budget:
                 break
-        for slot in range(n_pools):
+        for slot in range(n_pools):  # Eq. 8: the pool whose K nearest are most similar in sum.
             total, size = 0.0, 0
             while size < k and distances[slot, size] < _FAR:
                 total += np.exp(-distances[slot, size] / decay)
