@@ -57,7 +57,7 @@ stages:
       metrics: ["reports/metrics/ablation-${item}.json": *plain]
       plots: ["reports/figures/ablation-${item}": *plain]
 
-  # Our model for tags
+  # Our model
   default:
     foreach: ${datasets}
     do:
@@ -71,11 +71,11 @@ stages:
       plots: ["reports/figures/default-${item}": *plain]
 
   steps:
-    foreach: ${datasets}
+    foreach: [lmo, voc, steel, coffee, dubai, clothing]
     do:
       cmd: python -m wrbmlib.pipeline 11_steps ${item}
-      params: [scoring, paper, default]
-      deps: [notebooks/11_steps.ipynb, "reports/metrics/data-${item}.json",
+      params: [scoring, default, control]
+      deps: [notebooks/11_steps.ipynb, wrbmlib/datasets, wrbmlib/files,
         wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/default, wrbmlib/segmenters, wrbmlib/scores.py,
         wrbmlib/pipeline/show]
       outs: ["reports/notebooks/11_steps-${item}.ipynb": *plain]
@@ -104,6 +104,18 @@ stages:
       outs: ["reports/notebooks/13_audit-${item}.ipynb": *plain]
       metrics: ["reports/metrics/audit-${item}.json": *plain]
       plots: ["reports/figures/audit-${item}": *plain]
+
+  labels:
+    foreach: ${labels.datasets}
+    do:
+      cmd: python -m wrbmlib.pipeline 14_labels ${item}
+      params: [scoring, default, labels]
+      deps: [notebooks/14_labels.ipynb, wrbmlib/datasets, wrbmlib/files,
+        wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/default, wrbmlib/segmenters, wrbmlib/scores.py,
+        wrbmlib/pipeline/show]
+      outs: ["reports/notebooks/14_labels-${item}.ipynb": *plain]
+      metrics: ["reports/metrics/labels-${item}.json": *plain]
+      plots: ["reports/figures/labels-${item}": *plain]
 
   # The 2011 paper
   masked_toys:
@@ -153,10 +165,10 @@ stages:
     metrics: [reports/metrics/masked_matching.json: *plain]
     plots: [reports/figures/masked_matching: *plain]
 
-  # Our model for objects
+  # Our model with one class
   foreground_faces:
     cmd: python -m wrbmlib.pipeline 30_foreground_faces
-    params: [foreground, foreground_faces]
+    params: [default, foreground_faces]
     deps: [notebooks/30_foreground_faces.ipynb, reports/metrics/data-voc.json,
       wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/masked, wrbmlib/default, wrbmlib/segmenters,
       wrbmlib/datasets/toys.py, wrbmlib/datasets/faces.py, wrbmlib/scores.py, wrbmlib/pipeline/show]
@@ -168,7 +180,7 @@ stages:
     foreach: [voc]
     do:
       cmd: python -m wrbmlib.pipeline 31_foreground_objects ${item}
-      params: [foreground, foreground_objects]
+      params: [default, foreground_objects]
       deps: [notebooks/31_foreground_objects.ipynb, "reports/metrics/data-${item}.json",
         wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/masked, wrbmlib/default, wrbmlib/segmenters, wrbmlib/scores.py,
         wrbmlib/pipeline/show]

@@ -46,36 +46,56 @@ paper:
     n_iter: 1                 # passes over the superpixels
     min_updates: 400          # however few superpixels there are
 
-# The WRBM on DINOv2 (notebooks 10 and 11).
+# Our model (notebooks 10 to 14, 30 and 31). docs/default.md explains it.
 default:
   features:
     backbone:
       name: facebook/dinov2-with-registers-small  # or a folder
       min_patches: 400        # of 14 x 14 pixels; small photos are enlarged to this
       max_patches: 1024       # and large ones reduced to this; time grows with it
-    components: 256           # principal components that the visible units see
-    groups: 40                # of alike patches in a training photo
-    neighbours: 24            # look-alikes in other photos that vote on a group's tag
-    smoothing: 10             # lower gives cleaner large regions, and loses small objects
-  neighbour_hint: 3           # weight of that vote
-  saliency_hint: 0.3          # weight of the backbone's attention against the background
-  background_hint: -0.7       # raise it if objects spill into the background
-  doubt_tags: true            # learn from the audit's beliefs, not from the tags as given
+      early_layers: [0.33, 0.5]  # read beside the last, as shares of the network's depth
+    components: 256           # principal components of the last layer
+    early_components: 96      # and of each earlier one
+    centring: 0.5             # share of a photo's mean feature that is removed
+  hints:                      # `first` and `later`, the cues' weights, stand in wrbmlib/default/hints.py
+    rounds: 4                 # of regressions that sharpen where each tag lies
+    ridge: 0.05
+    smoothing: 6              # lower shares a guess further among alike groups
+    tag_bias: 0               # lower it if masks spill into the background
   model:
-    hidden_units: 2           # behind each block's gate
-    generative: 0.03          # weight of contrastive divergence beside the tag loss
+    hidden_units: 8           # behind each block's gate
+    generative: 0             # weight of contrastive divergence beside the labels
     temperature: 8            # divides the free energies
-    claim: 0.5                # more finds small objects, and overpaints them
-    rare_boost: 0.3           # a tag weighs its frequency to minus this power
-    trust: 2                  # the model's own opinion beside the hints
-    peak_margin: 0.25         # against the background, a region needs this share of the photo's best score
-    smoothing: 9              # lower shares training labels further among alike groups
-    centring: 0.3             # share of a photo's mean feature that is removed; above 0.6 large classes suffer
-    learning_rate: 0.04
+    rare_boost: 0.3           # a class weighs its area to minus this power; more finds small things
+    noise: 0.7                # added to the visible units in training
+    learning_rate: 0.03
     weight_decay: 0.15
-    batch_size: 32            # photos
-    n_iter: 6                 # passes over the photos
-    min_updates: 300          # however few photos there are
+    batch_size: 512           # patches
+    n_updates: 300
+  layers:
+    spreading: 4              # times that the prior is averaged among cells of like colour
+    colour_scale: 3           # in CIELAB
+    rounds: 3                 # of eq. 4
+    reach: 3                  # patches over which a layer's colours change
+    prior_weight: 0.75
+    cohesion: 1.5             # more gives fewer, rounder pieces
+  doubt_tags: true            # learn from the tags that the audit believes
+  drawn_worth: 10             # so many whole masks count as much as all the tags
+  max_photos: 1000            # tagged photos that the RBM learns from
+  finest_patches: 4096        # the most that training may raise max_patches to; 0 never does
+
+# The linear head of notebook 11 gets the best of these on each dataset's validation photos.
+control:
+  linear: {temperature: [1, 4], rare_boost: [0.15, 0.4], noise: [0.7, 1.5]}
+  background_bias: [-1, 0, 1]
+
+# Other fields, and labels beyond tags (notebook 14).
+labels:
+  datasets: [steel, coffee, dubai, clothing]
+  photos: 10                  # that get a mask, or dabs
+  dab_radius: 4               # pixels
+  forest_side: 256            # the random forest sees photos at most this large
+  mosaic: 4                   # test photos to the side of the mosaic
 
 # Wrong and missing tags (notebooks 12 and 13).
 noise:
@@ -175,20 +195,7 @@ masked_matching:
   draws: 5                  # random choices of faces and backgrounds
   n_chains: 4               # Gibbs chains averaged for each code
 
-# The default preset of `wrbm train-foreground`; docs/foreground.md explains it.
-foreground:
-  verbose: false
-  model:
-    n_components: 32        # hidden units of the joint shape and appearance RBM
-    n_background: 32        # hidden units of the background RBM
-    n_updates: 150          # CD-1 updates each time that an RBM is trained
-    n_rounds: 1             # times that the training photos' masks are inferred afresh
-    n_sweeps: 6             # length of a photo's Gibbs chain
-    threshold: 0.36         # without masks: part of the photo's best score where the object begins
-    masked_threshold: 0.5   # with masks: part of the object's typical score where it begins
-    shape_weight: 0.3       # weight of the shape's log odds beside a patch's own evidence
-    unmasked_worth: 3.0     # all photos without a mask count as much as this many with one
-
+# `wrbm train-foreground` with the `default` section (notebooks 30 and 31).
 foreground_faces:
   faces: lfw                # or generated cartoons
   split: test               # choose settings on validation
@@ -202,7 +209,8 @@ foreground_objects:
   split: test               # validation scores every third training photo
   seeds: [0, 1, 2]
   box_side: 0.6             # the centred box's sides, as a part of the photo's
-  saliency_margin: 1.0      # log odds above the photo's mean that count as salient
+  centre_weight: 5.4        # of the squared distance from the centre, beside the log of the attention
+  saliency_margin: 1.5      # log odds above the photo's mean that count as salient
 
 # The demo, the tests and notebooks run by hand lay these over the values above.
 demo:
@@ -213,8 +221,10 @@ demo:
     components: 48
     model: {batch_size: 128, min_updates: 200}
   default:
-    features: {backbone: {min_patches: 108}, components: 64, groups: 16}
-    model: {min_updates: 100}
+    features: {backbone: {min_patches: 108}, components: 64, early_components: 24}
+    model: {n_updates: 100}
+  control: {linear: {temperature: [1], rare_boost: [0.3], noise: [0.7]}}
+  labels: {photos: 4, mosaic: 2}
   noise: {percents: [30, 100], false_tags: [1, 3], repeats: 2, dropped: [30], paired_percents: [100]}
   masked_toys:
     seeds: [0]
@@ -233,8 +243,5 @@ demo:
     size: 16
     model: {n_components: 48, n_background: 48, background_iter: 8, n_iter: 14, batch_size: 30, max_area: 0.4, n_sweeps: 18}
   masked_matching: {n_faces: 30, draws: 2, n_chains: 2}
-  foreground:
-    backbone: {min_patches: 64}
-    model: {n_updates: 40}
   foreground_faces: {faces: cartoons, seeds: [0], n_train: 16, n_scored: 6, n_masks: [0, 1, 3]}
   foreground_objects: {seeds: [0]}

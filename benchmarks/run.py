@@ -10,7 +10,7 @@ from importlib import import_module
 import pandas as pd
 import torch
 
-from wrbmlib.default.backbone import has_bfloat16
+from wrbmlib.default.network import has_bfloat16
 from wrbmlib.pipeline.params import project_root
 
 NAMES = ["rbm_fit", "bag_of_words", "graph", "gibbs_sweep", "photo_to_mask"]

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file, save_file
 
 from wrbmlib import InputError, Segmenter
 from wrbmlib.datasets.scenes import scenes
 from wrbmlib.default import backbone as module
+from wrbmlib.default import network
 from wrbmlib.default.backbone import Backbone
 
 PHOTOS = list(scenes(3, 1).train.photos)
@@ -62,21 +64,35 @@ def test_the_same_weights_serve_under_another_hub_name(backbone, tmp_path, monke
         return Path(hub[name], file)
 
     monkeypatch.setattr(module, "hf_hub_download", download)
-    model = Segmenter(backbone="one/net", options={"model": {"min_updates": 5}}).fit(
-        PHOTOS, ["a", "a;b", "a"]
-    )
+    model = Segmenter(backbone="one/net", options={"model": {"n_updates": 5}}).fit(PHOTOS, ["a", "a;b", "a"])
     model.save(tmp_path / "m.safetensors")
     loaded = Segmenter.load(tmp_path / "m.safetensors", "two/net")
     assert np.array_equal(loaded.predict(PHOTOS), model.predict(PHOTOS))
 
 
+def test_a_deeper_network_with_registers_and_another_patch_size(tmp_path):
+    from transformers import Dinov2WithRegistersConfig, Dinov2WithRegistersModel
+
+    torch.manual_seed(0)
+    config = Dinov2WithRegistersConfig(
+        hidden_size=24, num_hidden_layers=3, num_attention_heads=2, patch_size=8
+    )
+    Dinov2WithRegistersModel(config).save_pretrained(tmp_path)
+    patches = Backbone(str(tmp_path), min_patches=1).describe(np.zeros((40, 72, 3), np.uint8))
+    assert patches.features.shape == (5, 9, 3, 24) and patches.attention.shape == (5, 9)
+    data = scenes(4, 1, background=True, height=60).train
+    model = Segmenter(backbone=tmp_path).fit(data.photos, masks=data.masks, mask_classes=data.classes)
+    names = np.take(model.classes_, model.predict(data.photos))
+    assert np.mean(names == np.take(data.classes, data.masks)) > 0.95
+
+
 def test_features_are_computed_anew_when_their_code_changes(backbone, tmp_path, monkeypatch):
-    runs, run = [], Backbone.run
+    runs, run = [], network.run
     monkeypatch.setenv("WRBM_CACHE", str(tmp_path))
-    monkeypatch.setattr(Backbone, "run", lambda *args: runs.append(1) or run(*args))
+    monkeypatch.setattr(network, "run", lambda *args: runs.append(1) or run(*args))
     monkeypatch.setattr(module, "_recipe", module._recipe.__wrapped__)
     for source, expected in (("old", 1), ("old", 1), ("new", 2)):
-        (copy := tmp_path / "backbone.py").write_text(source)
-        monkeypatch.setattr(module, "__file__", str(copy))
+        (copy := tmp_path / "network.py").write_text(source)
+        monkeypatch.setattr(network, "__file__", str(copy))
         Backbone(backbone).describe(PHOTOS[0])
         assert len(runs) == expected

@@ -8,12 +8,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import zscore
 from skimage.color import rgb2lab
 from skimage.measure import label
 
 from wrbmlib import InputError
-from wrbmlib.default.backbone import Backbone, Patches
+from wrbmlib.default.backbone import Backbone
 from wrbmlib.default.groups import group_patches
+from wrbmlib.default.layers import PixelLayers, cells_of
 from wrbmlib.default.upsample import upsample_labels, upsample_probability
 from wrbmlib.rbm.whitening import Whitening
 from wrbmlib.wrbm.grabcut import grabcut
@@ -77,18 +79,23 @@ def test_upsampling_follows_the_edge_at_full_resolution(side):
     photo, inside = disc(side)
     coarse = cv2.resize(inside.astype(np.float32), (10, 10), interpolation=cv2.INTER_AREA)
     plain = np.mean((cv2.resize(coarse, (side, side)) > 0.5) != inside)
-    mask = upsample_labels(photo, np.dstack([1 - coarse, 0 * coarse, coarse]))
+    cells = cells_of(photo, coarse.shape)
+    classes, planes = PixelLayers().infer(cells, np.dstack([1 - coarse, 0 * coarse, coarse]))
+    mask = upsample_labels(photo, cells, classes, planes)
     assert np.mean(mask != 2 * inside) < plain / 4
-    assert np.mean((upsample_probability(photo, coarse) > 0.5) != inside) < plain / 4
+    assert np.mean((upsample_probability(photo, cells, planes[1]) > 0.5) != inside) < plain / 4
 
 
 def test_a_single_odd_patch_gets_its_own_group():
     features = np.eye(8)[np.repeat([0, 1, 2], [60, 39, 1])] + 0.02 * np.random.default_rng(0).normal(
         size=(100, 8)
     )
-    member, groups = group_patches(Patches(features.reshape(10, 10, 8), None, np.ones((10, 10, 1))), 3)
-    assert sorted(np.bincount(member)) == [1, 39, 60]
-    np.testing.assert_allclose(groups.features[member[0]], features[:60].mean(0), atol=1e-3)
+    member, groups = group_patches(features.reshape(10, 10, 8), np.ones((10, 10)))
+    member = member.ravel()
+    assert member[99] not in member[:99] and not set(member[:60]) & set(member[60:])
+    for group in np.unique(member):
+        np.testing.assert_allclose(groups.features[group], features[member == group].mean(0), atol=1e-3)
+        assert groups.area[group] == pytest.approx(np.mean(member == group))
 
 
 def test_whitening_gives_unit_covariance_and_leading_keeps_distances():
@@ -103,7 +110,7 @@ def test_whitening_gives_unit_covariance_and_leading_keeps_distances():
 def test_features_and_attention_agree_with_plain_transformers(backbone, bfloat16, monkeypatch, tmp_path):
     from transformers import AutoModel
 
-    monkeypatch.setattr("wrbmlib.default.backbone.has_bfloat16", lambda: bfloat16)
+    monkeypatch.setattr("wrbmlib.default.network.has_bfloat16", lambda: bfloat16)
     monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "cache"))
     backbone = str(shutil.copytree(backbone, tmp_path / "backbone"))  # A folder's network is loaded once.
     photo = disc(56)[0][:42]
@@ -113,16 +120,19 @@ def test_features_and_attention_agree_with_plain_transformers(backbone, bfloat16
     ]
     with torch.no_grad():
         plain = AutoModel.from_pretrained(backbone, attn_implementation="eager")(
-            pixels.float(), output_attentions=True
+            pixels.float(), output_attentions=True, output_hidden_states=True
         )
-    np.testing.assert_allclose(patches.features.reshape(12, -1), plain.last_hidden_state[0, 1:], atol=0.05)
+    features, early = np.concatenate(patches.features), plain.hidden_states[1][0, 1:].numpy()
+    np.testing.assert_allclose(features[:, -1], plain.last_hidden_state[0, 1:], atol=0.05)
+    np.testing.assert_allclose(features[:, 0], zscore(early, 1), atol=0.05)
+    np.testing.assert_allclose(patches.summary, plain.last_hidden_state[0, 0], atol=0.05)
     attention = plain.attentions[-1][0, :, 0, 1:].T
-    np.testing.assert_allclose(patches.attention.reshape(12, -1), attention / attention.mean(0), atol=0.02)
+    np.testing.assert_allclose(patches.attention.ravel(), (attention / attention.mean(0)).mean(1), atol=0.02)
 
 
 @given(st.integers(1, 3000), st.integers(1, 3000))
-def test_any_shape_becomes_a_bounded_number_of_patches(height, width):
-    small = Backbone().shrink(np.zeros((height, width, 3), np.uint8))
+def test_any_shape_becomes_a_bounded_number_of_patches(backbone, height, width):
+    small = Backbone(backbone).shrink(np.zeros((height, width, 3), np.uint8))
     assert small.shape[0] % 14 == small.shape[1] % 14 == 0
     assert 250 <= small.size / 3 / 14**2 <= 1400
 

@@ -8,7 +8,6 @@ from PIL import Image
 
 from wrbmlib import ForegroundSegmenter, InputError
 from wrbmlib.cli import main
-from wrbmlib.default.objects.preset import FeatureForeground
 from wrbmlib.files.masks import read_mask
 from wrbmlib.masked.preset import PixelForeground
 from wrbmlib.scores import foreground_iou
@@ -61,8 +60,7 @@ def test_masks_of_another_size_or_with_no_photo_are_named_together(folder, tmp_p
         ForegroundSegmenter("paper").fit(folder / "photos", folder / "backgrounds", tmp_path)
 
 
-@pytest.mark.parametrize("preset", [FeatureForeground, PixelForeground])
-def test_the_presets_check_masks_too(preset):
+def test_masks_that_are_arrays_are_checked_too(backbone):
     photos, mask = np.zeros((2, 4, 6, 3), np.uint8), np.eye(4, 6, dtype=bool)
     for masks, cause in [
         ({0: mask.T}, "height"),
@@ -70,7 +68,27 @@ def test_the_presets_check_masks_too(preset):
         ({0: mask | True}, "all object"),
     ]:
         with pytest.raises(InputError, match=cause):
-            preset().fit(photos, masks)
+            PixelForeground().fit(photos, masks)
+        with pytest.raises(InputError, match=cause):
+            ForegroundSegmenter(backbone=backbone).fit(photos, masks=masks)
+
+
+def test_the_default_preset_needs_no_backgrounds(folder, backbone, tmp_path, capsys):
+    model = str(tmp_path / "m.safetensors")
+    command = ["train-foreground", str(folder / "photos"), "--out", model, "--backbone", backbone]
+    assert main([*command, "--preset", "paper"]) == 1
+    assert "give --backgrounds" in capsys.readouterr().err
+    assert main([*command, "--save-background", str(tmp_path / "b.safetensors")]) == 1
+    assert "needs --backgrounds" in capsys.readouterr().err
+    assert main([*command, "--size", "140"]) == 0
+    assert "Estimated quality" in capsys.readouterr().out
+    loaded = ForegroundSegmenter.load(model)
+    assert (
+        foreground_iou(read_mask(folder / "truth/3.png") > 0, loaded.predict(folder / "photos/3.jpg") > 0)
+        > 85
+    )
+    with pytest.raises(InputError, match="none to save"):
+        loaded.save_background(tmp_path / "b.safetensors")
 
 
 def test_photos_of_the_object_are_never_backgrounds(folder, tmp_path, monkeypatch):
@@ -80,6 +98,7 @@ def test_photos_of_the_object_are_never_backgrounds(folder, tmp_path, monkeypatc
     seen = []
     monkeypatch.setattr(PixelForeground, "fit_background", lambda self, given: seen.append(np.stack(given)))
     monkeypatch.setattr(PixelForeground, "fit", lambda self, *_: self)
+    monkeypatch.setattr(PixelForeground, "get_state", lambda self: {})
     for given in (photos, sorted(photos.iterdir())):
         ForegroundSegmenter("paper").fit(given, mixed)
     assert [(len(given), given.max() < 150) for given in seen] == [(24, True)] * 2

@@ -37,6 +37,7 @@ def imported(code):
     found, waiting = set(), [code]
     for text in waiting:
         modules = re.findall(r"from (wrbmlib\.[\w.]+) import", text)
+        modules = [name for name in modules if not (ROOT / name.replace(".", "/")).is_dir()]
         for names in re.findall(r"from wrbmlib import (.*)", text):
             modules += [getattr(wrbmlib, name).__module__ for name in names.split(", ")]
         for path in {f"{module.replace('.', '/')}.py" for module in modules} - found:

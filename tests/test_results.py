@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from wrbmlib import InputError
 from wrbmlib.evaluation import evaluate
@@ -27,6 +28,18 @@ def run(folder, model, names=("a.jpg", "b.jpg"), meanwhile=lambda: None, extras=
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_cut_out_has_a_soft_edge_keeps_a_speck_and_carries_no_background(tmp_path):
+    photo, mask = np.full((40, 60, 3), 200, np.uint8), np.zeros((40, 60), np.uint8)
+    mask[:, :20] = mask[20, 50] = 1
+    results = [(photo, {"masks": mask})]
+    write_results(tmp_path, {"a": None}, results, ["background", "it"], "", "tags unknown", ["cutouts"])
+    cutout = np.array(Image.open(tmp_path / "cutouts/a.png"))
+    alpha = cutout[..., 3].astype(int)
+    assert np.array_equal(alpha > 127, mask) and (cutout[mask > 0, :3] == 200).all()
+    assert (alpha[:, :16] == 255).all() and not cutout[:, 24:45].any()
+    assert (np.diff(alpha[:, 17:23]) < 0).all()
 
 
 def test_a_second_run_is_kept_out_while_the_first_writes(tmp_path):

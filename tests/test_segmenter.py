@@ -100,7 +100,8 @@ def test_photos_of_any_shape_get_masks_of_their_upright_size(model, collection, 
         np.array(Image.open(tmp_path / "out/cutouts/été/upright.png")),
         np.array(masks["upright"]) > 0,
     )
-    assert np.array_equal(cutout[kept], np.array(photo.convert("RGBA"))[kept]) and not cutout[~kept].any()
+    assert np.array_equal(cutout[kept, :3], np.array(photo)[kept])
+    assert np.array_equal(cutout[..., 3] > 127, kept)
 
 
 def test_a_saved_model_predicts_as_before_and_python_agrees_with_the_command(model, collection):
@@ -230,7 +231,7 @@ def test_a_damaged_or_newer_model_gets_a_clear_error(quick, few, tmp_path, capsy
 
 def test_a_backbone_may_move_but_not_change(backbone, few, tmp_path):
     first = shutil.copytree(backbone, tmp_path / "first")
-    model = Segmenter(backbone=first, options={"model": {"min_updates": 5}}).fit(few, ["a", "a;b", "a"])
+    model = Segmenter(backbone=first, options={"model": {"n_updates": 5}}).fit(few, ["a", "a;b", "a"])
     model.save(tmp_path / "m.safetensors")
     assert np.array_equal(
         Segmenter.load(tmp_path / "m.safetensors", backbone).predict(few), model.predict(few)

@@ -35,20 +35,33 @@ def _shared(args: argparse.Namespace) -> dict[str, Any]:
 
 def _train(args: argparse.Namespace) -> None:
     _check_output(args.out)
-    from wrbmlib.files.tables import write_table
     from wrbmlib.segmenters.tags import Segmenter
 
     model = Segmenter(background=not args.no_background, tag_separator=args.tag_separator, **_shared(args))
-    model.fit(args.photos, args.tags).save(args.out)
-    report, usual = model.tag_report_, args.out.with_suffix(".tag-report.csv")
-    path = write_table(usual, report.head(_SPREADSHEET_ROWS))
+    model.fit(args.photos, args.tags, masks=args.masks).save(args.out)
     print(f"Saved {args.out}, with {len(model.classes_)} classes: {', '.join(model.classes_)}")
+    if len(model.tag_report_):
+        _write_report(model.tag_report_, args.out.with_suffix(".tag-report.csv"))
+    _print_quality(model)
+
+
+def _write_report(report: Any, usual: Path) -> None:
+    from wrbmlib.files.tables import write_table
+
+    path = write_table(usual, report.head(_SPREADSHEET_ROWS))
     if path != usual:
         print(f"{usual} is of an earlier model. It may hold your edits, so it is kept.")
     likely = report[report.probability > 0.5]
     print(f"{len(likely)} tags look wrong or missing. All are ranked in {path}")
     if len(likely):
         print(likely.head(10).to_string(index=False, float_format="%.2f"))
+
+
+def _print_quality(model: Any) -> None:
+    from wrbmlib.segmenters.advice import verdict
+
+    if model.preset == "default":
+        print(verdict(model.quality_))
 
 
 def _train_foreground(args: argparse.Namespace) -> None:
@@ -58,6 +71,8 @@ def _train_foreground(args: argparse.Namespace) -> None:
         path and path.resolve() == args.out.resolve() for path in (args.save_background, args.backgrounds)
     ):
         raise InputError(f"{args.out} cannot hold both the model and its background; name two files.")
+    if args.save_background and not args.backgrounds:
+        raise InputError("--save-background needs --backgrounds.")
     from wrbmlib.segmenters.foreground import ForegroundSegmenter
 
     model = ForegroundSegmenter(size=args.size, occlusion=args.occlusion, **_shared(args))
@@ -65,6 +80,7 @@ def _train_foreground(args: argparse.Namespace) -> None:
     if args.save_background:
         model.save_background(args.save_background)
     print(f"Saved {args.out}")
+    _print_quality(model)
 
 
 def _segment(args: argparse.Namespace) -> None:
@@ -81,7 +97,7 @@ def _segment(args: argparse.Namespace) -> None:
         model.set_background(args.backgrounds, without=args.photos)
     if args.tag_separator and kind == "tag":
         model.set_params(tag_separator=args.tag_separator)
-    model.segment(args.photos, args.out, args.tags, args.cutouts)
+    model.segment(args.photos, args.out, args.tags, args.cutouts, args.tiles)
 
 
 def _evaluate(args: argparse.Namespace) -> None:
@@ -102,17 +118,18 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         return sub.add_argument
 
-    train = command("train", _train, "learn to label every pixel from photos and their tags")
+    train = command("train", _train, "learn to label every pixel from photos and their tags or strokes")
     train("photos", type=Path, metavar="PHOTOS", help="a folder of photos")
     train(
         "--tags", type=Path, metavar="FILE", help="CSV or JSON (default: a file in PHOTOS, or its subfolders)"
     )
+    train("--masks", type=Path, metavar="DIR", help="masks or strokes on some photos; 255 is unlabelled")
     train("--no-background", action="store_true", help="the tags cover everything in each photo")
 
     fore = command("train-foreground", _train_foreground, "learn to cut out one kind of object")
     fore("photos", type=Path, metavar="PHOTOS", help="a folder of photos of the object")
     backgrounds = "a folder of photos without the object, or a file from --save-background"
-    fore("--backgrounds", type=Path, required=True, metavar="DIR", help=backgrounds)
+    fore("--backgrounds", type=Path, metavar="DIR", help=f"{backgrounds}; the paper preset needs it")
     fore("--masks", type=Path, metavar="DIR", help="masks of some of the photos; non-zero is foreground")
     fore("--size", type=int, metavar="N", help="the side, in pixels, at which the model sees a photo")
     fore("--occlusion", action="store_true", help="add a layer in front, and write completed shapes too")
@@ -123,6 +140,7 @@ def _parser() -> argparse.ArgumentParser:
     segment("photos", type=Path, metavar="PHOTOS", help="a folder of photos, or one photo")
     segment("--out", type=Path, required=True, metavar="DIR", help="for masks/, classes.txt and index.html")
     segment("--tags", type=Path, metavar="FILE", help="label each photo only with its own tags")
+    segment("--tiles", action="store_true", help="see large pictures in pieces of the training photos' size")
     segment("--cutouts", action="store_true", help="also write the photos with a transparent background")
     segment("--backgrounds", type=Path, metavar="DIR", help=f"replace a foreground model's: {backgrounds}")
 

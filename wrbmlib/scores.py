@@ -1,8 +1,10 @@
 """Scores, in percent, and the baselines that never look at a pixel."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
+import cv2
 import numpy as np
 import pandas as pd
 
@@ -44,6 +46,13 @@ def foreground_iou(truth: np.ndarray, guess: np.ndarray) -> float:
     """IoU of one photo's boolean masks; two empty masks agree."""
     union = np.count_nonzero(truth | guess)
     return 100 * np.count_nonzero(truth & guess) / union if union else 100.0
+
+
+def pieces(masks: Iterable[np.ndarray], classes: Iterable[int]) -> int:
+    """How many connected pieces of these classes the masks have in all."""
+    return sum(
+        cv2.connectedComponents((mask == k).view(np.uint8))[0] - 1 for mask, k in product(masks, classes)
+    )
 
 
 def pixel_accuracy(truth: np.ndarray, guess: np.ndarray) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from wrbmlib.datasets.collections import read_collection
 from wrbmlib.datasets.dataset import Dataset
 from wrbmlib.datasets.download import Source, provide
 from wrbmlib.datasets.lmo import read_lmo
@@ -35,6 +36,10 @@ DATASETS: dict[str, tuple[Callable[..., Dataset], list[Source]]] = {
             _voc("test", "b6e924de25625d8de591ea690078ad9f"),
         ],
     ),
+    **{
+        name: (read_collection, [Source(f"{name}.zip", [], None, f"collections/{name}", "classes.txt")])
+        for name in ("steel", "coffee", "dubai", "clothing")
+    },
     "scenes": (scenes, []),
     "things": (partial(scenes, background=True), []),
     "samples": (samples, []),

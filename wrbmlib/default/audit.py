@@ -18,46 +18,45 @@ _NOISY_TAGS, _SOUND_TAGS = 0.5, 50  # As if so many had been seen before.
 
 
 class Audit(NamedTuple):
-    """``log_odds[i, k]`` that label k is truly in photo i, given the evidence and its tag or lack of one."""
+    """What the tags of the training photos are worth, and what to expect of a new photo.
+
+    log_odds, unseen_log_odds: that label k is truly in photo i, given the evidence, with and without its tag.
+    weights, bias: ``descriptor @ weights + bias`` is the latter for a new photo.
+    """
 
     log_odds: np.ndarray
     false_rate: float
     drop_rate: float
+    unseen_log_odds: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
 
 
-def leave_one_out(descriptors: np.ndarray, tags: np.ndarray) -> np.ndarray:
-    """Each photo's tags as predicted by a ridge regression on all other photos."""
+def leave_one_out(descriptors: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each photo's tags as predicted by a ridge regression on all other photos, and the weights for all."""
     x = descriptors - descriptors.mean(0)
-    x = x.astype(np.float64) / max(np.square(x).sum(1).mean(), 1e-12) ** 0.5
+    scale = max(np.square(x).sum(1).mean(), 1e-12) ** 0.5
     # With a named score, RidgeCV keeps its leave-one-out predictions and not their errors.
     ridge = RidgeCV([1.0], fit_intercept=False, scoring="neg_mean_squared_error", store_cv_results=True)
-    return ridge.fit(x, tags - tags.mean(0)).cv_results_.reshape(tags.shape)
+    ridge.fit(x.astype(np.float64) / scale, tags - tags.mean(0))
+    return ridge.cv_results_.reshape(tags.shape), ridge.coef_.reshape(tags.shape[1], -1).T / scale
 
 
-def audit_tags(tags: np.ndarray, descriptors: np.ndarray, *more: np.ndarray) -> Audit:
-    """Judge boolean (photos, labels) tags, without any background, by a descriptor of each photo.
-
-    ``more`` are further scores of the tags' shape, which never saw their own tag.
-    """
-    evidence = [leave_one_out(descriptors, tags), *more]
+def audit_tags(tags: np.ndarray, descriptors: np.ndarray) -> Audit:
+    """Judge boolean (photos, labels) tags, without any background, by a descriptor of each photo."""
+    evidence, weights = leave_one_out(descriptors, tags)
+    middle, spread = evidence.mean(0), evidence.std(0).clip(1e-6)
     given = torch.tensor(tags, dtype=torch.float32)
     lacking = 1 - given
-    scores = torch.tensor(np.stack(evidence), dtype=torch.float32)
-    scores = (scores - scores.mean(1, keepdim=True)) / scores.std(1, keepdim=True, correction=0).clamp_min(
-        1e-6
-    )
+    scores = torch.tensor((evidence - middle) / spread, dtype=torch.float32)
     share = (given.sum(0) + 0.5) / (len(given) + 1)
-    shared, own, bias = (
-        torch.full((len(scores), 1, 1), 0.5),
-        torch.zeros_like(scores[:, :1]),
-        torch.zeros_like(share),
-    )
+    shared, own, bias = torch.tensor(0.5), torch.zeros_like(share), torch.zeros_like(share)
     rates = torch.tensor([-5.0, -3.0])  # Log odds of a false tag, and of a dropped one.
     parameters = [tensor.requires_grad_() for tensor in (shared, own, bias, rates)]
 
     def odds() -> torch.Tensor:
         """Log odds that each label is present, by the evidence alone."""
-        return ((shared + own) * scores).sum(0) + (bias + share.logit())
+        return (shared + own) * scores + (bias + share.logit())
 
     def likelihoods() -> tuple[torch.Tensor, torch.Tensor]:
         """P(the tag as given) if its label is absent, and if it is present."""
@@ -79,5 +78,10 @@ def audit_tags(tags: np.ndarray, descriptors: np.ndarray, *more: np.ndarray) -> 
     optimizer = torch.optim.LBFGS(parameters, max_iter=60, line_search_fn="strong_wolfe")
     with torch.enable_grad():
         optimizer.step(loss)
-    absent, present = likelihoods()
-    return Audit((odds() + (present / absent).log()).detach().numpy(), *rates.detach().sigmoid().tolist())
+    absent, present, unseen, slope, level = (
+        tensor.detach().numpy() for tensor in (*likelihoods(), odds(), shared + own, bias + share.logit())
+    )
+    weights, level = weights * slope / spread, level - middle * slope / spread
+    gate = (array.astype(np.float32) for array in (weights, level - descriptors.mean(0) @ weights))
+    false_rate, drop_rate = rates.detach().sigmoid().tolist()
+    return Audit(unseen + np.log(present / absent), false_rate, drop_rate, unseen, *gate)

@@ -1,4 +1,4 @@
-"""Groups of alike patches. Training sees a few dozen of them a photo, not a thousand patches."""
+"""Groups of alike patches. Tags are placed among a few dozen of them a photo, not a thousand patches."""
 
 from typing import Any, NamedTuple
 
@@ -6,11 +6,11 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from wrbmlib.default.backbone import Patches
-
+GROUPS = 48
+"""In a photo: enough for a small thing to get one of its own."""
 _ROUNDS = 4  # Of k-means; its seeds are already far apart.
 _AREA_POWER = 0.65  # Below 1, a small group counts for more than its area.
-_LEAST_ATTENTION = 0.05  # Of an even share. It bounds the log odds of a group that gets none.
+_LEAST_ATTENTION, _LEAST_BORDER = 0.05, 0.3  # Of an even share. They bound the logarithms.
 
 
 class Groups(NamedTuple):
@@ -18,7 +18,9 @@ class Groups(NamedTuple):
 
     features: Any  # (groups, width): the mean of their patches
     area: Any  # (groups,): share of the photo; 0 for an unused group
-    saliency: Any  # (groups,): log odds of being an object, about 0 for an average group
+    attention: Any  # (groups,): log of the class token's attention, 0 for an even share
+    border: Any  # (groups,): log of the share of the photo's border, likewise
+    off_centre: Any  # (groups,): mean squared distance from the centre; 1 is the middle of an edge
 
     @property
     def weight(self) -> Tensor:
@@ -32,34 +34,35 @@ def unit(rows: np.ndarray) -> np.ndarray:
 
 
 def affinity(features: Tensor, sharpness: float, log_weight: Tensor | float = 0.0) -> Tensor:
-    """Rows that average over a photo's regions or patches, most over those that look alike."""
+    """Rows that average over a photo's groups or patches, most over those that look alike."""
     directions = normalize(features, dim=-1)
     return (directions @ directions.mT).mul_(sharpness).add_(log_weight).softmax(-1)
 
 
-def group_patches(patches: Patches, count: int) -> tuple[np.ndarray, Groups]:
-    """Each patch's group, and the groups. Their saliency is the log of the class token's attention.
+def group_patches(features: np.ndarray, attention: np.ndarray) -> tuple[np.ndarray, Groups]:
+    """Each patch's group, on the grid of (rows, columns, width) features, and the groups.
 
-    This is spherical k-means. Each seed is the patch least like the seeds so far, so a small object gets
+    This is spherical k-means. Each seed is the patch least like the seeds so far, so a small thing gets
     a group of its own.
     """
-    points = unit(patches.features.reshape(-1, patches.features.shape[-1]).astype(np.float32))
+    rows = features.reshape(attention.size, -1).astype(np.float32, copy=False)
+    points = unit(rows)
     likeness, seeds = points @ unit(points.mean(0)), []
-    for _ in range(count):
+    for _ in range(GROUPS):
         seeds.append(points[likeness.argmin()])
         likeness = np.maximum(likeness, points @ seeds[-1])
     centres = np.stack(seeds)
     for _ in range(_ROUNDS):
         member = (centres @ points.T).argmax(0)
-        members = (np.arange(count)[:, None] == member).astype(np.float32)
+        members = (np.arange(GROUPS)[:, None] == member).astype(np.float32)
         centres = unit(members @ points)
-    features, attention = (group_means(member, count, grid) for grid in (patches.features, patches.attention))
-    saliency = np.log(attention.mean(1) + _LEAST_ATTENTION)
-    return member, Groups(features.astype(np.float16), members.mean(1), saliency)
-
-
-def group_means(member: np.ndarray, count: int, grid: np.ndarray) -> np.ndarray:
-    """Each group's mean of values of shape (rows, columns) or (rows, columns, width)."""
-    members = (np.arange(count)[:, None] == member).astype(np.float32)
-    rows = grid.reshape(-1, *grid.shape[2:]).astype(np.float32)
-    return members / members.sum(1, keepdims=True).clip(1) @ rows
+    means, border = members / members.sum(1, keepdims=True).clip(1), np.ones(attention.shape, np.float32)
+    border[1:-1, 1:-1] = 0
+    y, x = (((np.arange(size, dtype=np.float32) + 0.5) * 2 / size - 1) ** 2 for size in attention.shape)
+    return member.astype(np.uint8).reshape(attention.shape), Groups(
+        (means @ rows).astype(np.float16),
+        members.mean(1),
+        np.log(means @ attention.ravel() + _LEAST_ATTENTION),
+        np.log(means @ border.ravel() / border.mean() + _LEAST_BORDER),
+        means @ np.add.outer(y, x).ravel(),
+    )

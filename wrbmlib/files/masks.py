@@ -71,10 +71,11 @@ def _values(path: Path, colours: Mapping[tuple[int, ...], int]) -> tuple[np.ndar
                 f"holds the value {odd[0]}, but class indices are whole numbers from 0 to {UNLABELLED}"
             )
         mask, table = mask.astype(np.uint8), bytes(image.getpalette() or ())
-        return mask, {k: table[3 * k : 3 * k + 3] for k in (_occurring(mask) if table else ())}
+        return mask, {k: table[3 * k : 3 * k + 3] for k in (occurring(mask) if table else ())}
 
 
-def _occurring(mask: np.ndarray) -> set[int]:
+def occurring(mask: np.ndarray) -> set[int]:
+    """The values in a mask of bytes."""
     return set(np.flatnonzero(Image.fromarray(mask).histogram()).tolist())
 
 
@@ -137,7 +138,7 @@ class MaskFolder:
                     f"{path}: index {index} has another colour in {other.name}, so each file numbers the "
                     f"classes in its own way; {_NAME_THE_COLOURS}"
                 )
-        if unnamed := _occurring(mask) - {*self.classes.names, UNLABELLED}:
+        if unnamed := occurring(mask) - {*self.classes.names, UNLABELLED}:
             raise InputError(
                 f"{path}: holds the index {min(unnamed)}, which its class list, from 0, does not name"
             )
@@ -149,7 +150,7 @@ class MaskFolder:
         if self.classes is None or self.classes.colours:
             return self.classes is None
         try:
-            each = {path: _occurring(read_mask(path)) for path in self.files.values()}
+            each = {path: occurring(read_mask(path)) for path in self.files.values()}
         except InputError:  # They are no class indices.
             return True
         seen = set().union(*each.values())

@@ -29,7 +29,7 @@ def write_model(path: Path, header: dict[str, Any], arrays: dict[str, np.ndarray
 
 
 def read_model(path: Path, *kinds: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and arrays of a file whose header's ``kind`` is one of ``kinds``."""
+    """The header, with the format's ``version``, and the arrays of a file of one of the ``kinds``."""
     if not path.is_file():
         raise InputError(f"There is no model file at {path}.")
     damaged = f"{path} is damaged, or is not a wrbmlib model. Copy it again, or train it anew."
@@ -49,4 +49,4 @@ def read_model(path: Path, *kinds: str) -> tuple[dict[str, Any], dict[str, np.nd
         raise InputError(
             f"{path} holds a {record['header']['kind']} model, not a {' or '.join(kinds)} model."
         )
-    return record["header"], arrays
+    return record["header"] | {"version": record["version"]}, arrays

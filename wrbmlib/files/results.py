@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from filelock import FileLock, Timeout
 from PIL import Image
@@ -24,6 +25,7 @@ from wrbmlib.files.page import page, write_overlay
 from wrbmlib.files.record import READY, RECORD, TOP_FILES, files_of, read_record
 
 _SCRATCH = ".wrbm-scratch"
+_EDGE = 1500  # A cut-out's edge is blurred by a pixel, or by the photo's length over this.
 
 
 def write_results(
@@ -166,10 +168,16 @@ def _write_photo(
         if kind == "overlays":
             write_overlay(folder / file, photo, mask, classes)
         elif kind == "cutouts":
-            # Hidden pixels are blanked, so that a shared cut-out does not carry its background.
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            opaque = np.dstack([photo, np.full_like(mask, 255)])
-            Image.fromarray(opaque * (mask > 0)[..., None]).save(folder / file, compress_level=3)
+            Image.fromarray(_cut_out(photo, mask > 0)).save(folder / file, compress_level=3)
         else:
             write_mask(folder / file, masks[kind], classes)
         entry["hashes"][file] = _hash(folder / file)
+
+
+def _cut_out(photo: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """RGBA with a soft edge. What is kept stays more than half opaque, and the rest less."""
+    alpha = cv2.GaussianBlur(kept * np.uint8(255), (0, 0), max(1, max(kept.shape) / _EDGE))
+    alpha = np.where(kept, alpha.clip(128), alpha.clip(0, 127))
+    # Hidden pixels are blanked, so that a shared cut-out does not carry its background.
+    return np.dstack([photo * (alpha > 0)[..., None], alpha])

@@ -1,7 +1,7 @@
 """The ways in which a caller names photos: a folder, one photo, or a sequence."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,22 @@ class Lazy(Sequence[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.read, self.sources)
+
+
+class Keyed(Mapping[int, Any]):
+    """Like ``Lazy``, for sources by key."""
+
+    def __init__(self, read: Callable[[Any], Any], sources: Mapping[int, Any]) -> None:
+        self.read, self.sources = read, sources
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, key: int) -> Any:
+        return self.read(self.sources[key])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.sources)
 
 
 def is_one_photo(photos: Any) -> bool:

@@ -24,6 +24,10 @@ _SPLIT = re.compile(
 _NO_CLASSES = {"images", "photos", "masks", "labels", "annotations", "jpegimages"}
 
 
+class NoTags(InputError):
+    """No tags were given, and none lie among the photos."""
+
+
 def _file_rows(path: Path) -> list[Row]:
     return table_rows(read_table(path, header_rank))
 
@@ -39,7 +43,7 @@ def _class_folders(folder: Path, photos: Sequence[str]) -> dict[str, str]:
     # With a/cat, a/dog, b/cat and b/dog, either level may hold the classes.
     unclear = len(inner) < 2 or len(set.intersection(*inner.values())) > 1
     if unclear or inner.keys() & _NO_CLASSES or all(map(_SPLIT.search, inner)):
-        raise InputError(
+        raise NoTags(
             f"{folder} holds no {' or '.join(TAG_FILES[:3])}, and its subfolders are not clearly one for "
             f"each class (found: {', '.join(sorted(inner)[:10]) or 'none'}). Name a file with --tags."
         )
@@ -70,6 +74,8 @@ def _rows(tags: Any, photos: Sequence[str], folder: Path | None) -> tuple[list[R
     """The rows, and whether they go by position and not by name."""
     if tags is None and folder:
         return list(_folder_rows(folder, photos)), False
+    if tags is None:
+        raise NoTags("Give the photos' tags, or masks of some of them.")
     if isinstance(tags, str | Path):
         return _file_rows(Path(tags)), False
     if isinstance(tags, pd.DataFrame):

@@ -113,7 +113,7 @@ class BetaRBM(RBM):
     """An RBM for values from 0 to 1, such as pixels, that learns their mean and variance. See ``RBM``."""
 
     units = Beta()
-    _dtypes = ("float32",)  # The precision of the kernels in ``models.beta``.
+    _dtypes = ("float32",)  # The precision of the kernels in ``masked.beta``.
 
     learning_rate: PositiveFloat = 0.01
 

@@ -11,8 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from wrbmlib.cluster import Cluster
 from wrbmlib.datasets.dataset import Dataset
 from wrbmlib.datasets.table import DATASETS
-from wrbmlib.default.objects.preset import FeatureForeground
-from wrbmlib.default.tags.preset import DefaultPreset
+from wrbmlib.default.preset import DefaultPreset
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.masked.model import MaskedRBM
 from wrbmlib.settings import Fraction, Settings
@@ -52,6 +51,21 @@ class Sweep(Settings):
 class AuditTrial(Settings):
     percent: Percent
     repeats: PositiveInt
+
+
+@section
+class Labels(Settings):
+    datasets: list[str]
+    photos: PositiveInt
+    dab_radius: PositiveFloat
+    forest_side: PositiveInt
+    mosaic: PositiveInt
+
+
+@section
+class Control(Settings):
+    linear: dict[str, list[float]]
+    background_bias: list[float]
 
 
 @section
@@ -122,6 +136,7 @@ class MaskCurve(Scoring):
 @section
 class ClassByClass(Scoring):
     box_side: Fraction
+    centre_weight: float
     saliency_margin: float
 
 
@@ -130,6 +145,8 @@ SECTIONS: dict[str, type[Settings]] = {
     "cluster": Cluster,
     "paper": PaperPreset,
     "default": DefaultPreset,
+    "control": Control,
+    "labels": Labels,
     "noise": Sweep,
     "audit": AuditTrial,
     "own": OwnPhotos,
@@ -138,7 +155,6 @@ SECTIONS: dict[str, type[Settings]] = {
     "masked_occlusion": Occlusion,
     "masked_faces": MaskedFaces,
     "masked_matching": Matching,
-    "foreground": FeatureForeground,
     "foreground_faces": MaskCurve,
     "foreground_objects": ClassByClass,
 }

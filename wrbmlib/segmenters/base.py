@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
@@ -23,6 +24,7 @@ from wrbmlib.scores import KNOWN, UNKNOWN
 from wrbmlib.settings import Seed, Settings, settings
 
 UNREADABLE = "Missing or unreadable photos"
+_MUCH_LARGER = 3.5  # Times the pixels; a mosaic of two by two is.
 
 
 def _backbone(preset: Any) -> Any:
@@ -72,9 +74,17 @@ class PhotoModel(Settings, ABC):
     def _new_preset(self, **arguments: Any) -> Any:
         return self._build(self.options or {}, random_state=self.random_state, **arguments)
 
-    def _adopt(self, preset: Any, classes: list[str]) -> Self:
+    def _adopt(self, preset: Any, classes: list[str], state: State | None = None) -> Self:
+        """``state`` is that of a model's file. Result folders know a model by its hash, in every release."""
         self.preset_, self.classes_ = preset, classes
+        vars(preset).pop("lessons_", None)  # The training patches, which are large.
+        self._identity = fingerprint(checksum({}, state or preset.get_state()), classes)
         return self
+
+    @property
+    def quality_(self) -> pd.Series:
+        """Each class's estimated IoU in percent; docs/default.md has the method. NaN if it is unknown."""
+        return pd.Series(getattr(self.preset_, "quality_", np.nan), self.classes_)
 
     def _contents(self) -> tuple[dict[str, Any], State]:
         check_is_fitted(self, "preset_")
@@ -97,9 +107,12 @@ class PhotoModel(Settings, ABC):
     @classmethod
     def load(cls, path: str | Path, backbone: str | Path | None = None, device: str | None = None) -> Self:
         """Read a model that ``save`` wrote. ``backbone`` says where its backbone is on this machine."""
-        header, state = read_model(Path(path), cls.KIND)
+        header, state = _, saved = read_model(Path(path), cls.KIND)
+        if header["version"] == 1 and header["settings"]["preset"] == "default":
+            header, state = resolve_name("wrbmlib.default.migration:upgraded")(header, state)
         model = cls.from_settings(header["settings"]).set_params(backbone=backbone, device=device)
-        return model._adopt(model._build(header["preset"], saved=True).set_state(state), header["classes"])
+        preset = model._build(header["preset"], saved=True).set_state(state)
+        return model._adopt(preset, header["classes"], saved)
 
     @abstractmethod
     def _allowed(
@@ -116,10 +129,12 @@ class PhotoModel(Settings, ABC):
         return []
 
     def _stream(
-        self, photos: Any, tags: Any
+        self, photos: Any, tags: Any, tiles: bool
     ) -> tuple[dict[str, Path | None], Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]]:
         """Check the input now, and label one photo at a time later."""
         check_is_fitted(self, "preset_")
+        if tiles and (self.preset == "paper" or self._extras()):
+            raise InputError("Tiles need a model of the default preset, trained without --occlusion.")
         names, sources = gather(photos)
         allowed, missing = self._allowed(
             names,
@@ -129,28 +144,38 @@ class PhotoModel(Settings, ABC):
         refuse(UNREADABLE, missing + unreadable(sources))
 
         def results() -> Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]:
+            tile, shrunk = getattr(self.preset_, "tile_", None), 0
             for source, own in zip(tqdm(sources, "Segmenting", leave=False, delay=1), allowed, strict=True):
                 photo = as_photo(source)
-                yield photo, self._masks(photo, own)
+                shrunk += tile is not None and photo[..., 0].size > _MUCH_LARGER * tile.prod()
+                yield photo, {"masks": self.preset_.tiled(photo, own)} if tiles else self._masks(photo, own)
+            if shrunk and not tiles:
+                log.warning(
+                    "%d photos are much larger than the training photos, and were shrunk. If things in them "
+                    "have the same size in pixels as in training, use --tiles.",
+                    shrunk,
+                )
 
         paths = sources if isinstance(sources, list) else [None] * len(names)
         return {n: p if isinstance(p, Path) else None for n, p in zip(names, paths, strict=True)}, results()
 
-    def predict(self, photos: Any, tags: Any = None) -> Any:
+    def predict(self, photos: Any, tags: Any = None, tiles: bool = False) -> Any:
         """A mask of indices into ``classes_`` for each photo, at its upright size; for one photo, its mask.
 
-        With ``tags``, a photo is labelled only with its own tags and the background.
+        With ``tags``, a photo is labelled only with its own tags and the background. With ``tiles``, it is
+        seen piece by piece, at the scale of the training photos.
         """
-        masks = [masks["masks"] for _, masks in self._stream(photos, tags)[1]]
+        masks = [masks["masks"] for _, masks in self._stream(photos, tags, tiles)[1]]
         return masks[0] if is_one_photo(photos) else masks
 
-    def segment(self, photos: Any, out: str | Path, tags: Any = None, cutouts: bool = False) -> None:
+    def segment(
+        self, photos: Any, out: str | Path, tags: Any = None, cutouts: bool = False, tiles: bool = False
+    ) -> None:
         """Write ``masks/``, ``classes.txt`` and ``index.html`` into a folder, keeping one photo in memory."""
-        names, results = self._stream(photos, tags)
+        names, results = self._stream(photos, tags, tiles)
         if cutouts and self.classes_[0] != BACKGROUND:
             raise InputError("Cut-outs need a background to remove, and this model was trained without one.")
         protocol = UNKNOWN if tags is None else KNOWN
         extras = self._extras() + ["cutouts"] * cutouts
-        model = fingerprint(checksum({}, self.preset_.get_state()), self.classes_)
-        write_results(Path(out), names, results, self.classes_, model, protocol, extras)
+        write_results(Path(out), names, results, self.classes_, self._identity, protocol, extras)
         log.info("Labelled %d photos (%s). Open %s", len(names), protocol, Path(out, "index.html"))

@@ -1,7 +1,8 @@
-"""From photos of one kind of object, and photos without it, to a model that cuts it out."""
+"""From photos of one kind of object to a model that cuts it out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -10,50 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from wrbmlib.errors import InputError, log, refuse
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED
-from wrbmlib.files.masks import MaskFolder
+from wrbmlib.files.drawn import Drawn
 from wrbmlib.files.modelfile import read_model, write_model
-from wrbmlib.files.objects import object_pixels, read_foreground
 from wrbmlib.files.photos import as_photo, unreadable
 from wrbmlib.files.sources import Lazy, content, gather, is_one_photo
-from wrbmlib.rbm.arrays import State, misfits
+from wrbmlib.rbm.arrays import State
 from wrbmlib.segmenters.base import PhotoModel
 from wrbmlib.settings import settings
 
 _UNUSABLE = "Photos or masks that cannot be used"
-
-
-class _Masks(Mapping[int, np.ndarray]):
-    """Boolean masks by photo index, from a folder, a mapping or a sequence. Files are read when asked for."""
-
-    def __init__(self, masks: Any, photos: list[str]) -> None:
-        self.folder = MaskFolder(Path(masks), photos) if isinstance(masks, str | Path) else None
-        if self.folder:
-            masks = list(map(self.folder.files.get, photos))
-        pairs = masks.items() if isinstance(masks, Mapping) else enumerate(() if masks is None else masks)
-        self.sources = {index: mask for index, mask in pairs if mask is not None}
-
-    def __getitem__(self, index: int) -> np.ndarray:
-        source = self.sources[index]
-        if self.folder:
-            if np.mean((mask := self.folder.objects(source)) == UNLABELLED) > 0.5:
-                raise InputError(f"{source}: most of it is unlabelled (255); label the whole photo")
-            return mask == 1
-        if isinstance(source, str | Path):
-            return read_foreground(Path(source))
-        try:
-            return object_pixels(np.asarray(source))
-        except InputError as error:
-            raise InputError(f"{self.name(index)}: {error}") from None
-
-    def __iter__(self) -> Any:
-        return iter(self.sources)
-
-    def __len__(self) -> int:
-        return len(self.sources)
-
-    def name(self, index: int) -> str:
-        source = self.sources[index]
-        return str(source) if isinstance(source, str | Path) else f"mask {index!r}"
+_CLASSES = [BACKGROUND, "foreground"]
 
 
 @settings
@@ -61,7 +28,7 @@ class ForegroundSegmenter(PhotoModel):
     """Separates one kind of object from its surroundings. ``PhotoModel`` describes the other settings.
 
     size: the side, in pixels, at which the model sees a photo. By default the ``paper`` preset
-        takes 32, and the ``default`` preset follows each photo, between 280 and 448.
+        takes 32, and the ``default`` preset chooses it from the photos.
     occlusion: add a layer in front of the object, and so complete its hidden parts.
     """
 
@@ -70,40 +37,53 @@ class ForegroundSegmenter(PhotoModel):
 
     KIND: ClassVar[str] = "foreground"
     PRESETS: ClassVar = {
-        "default": "wrbmlib.default.objects.preset:FeatureForeground",
+        "default": "wrbmlib.default.foreground:ObjectPreset",
         "paper": "wrbmlib.masked.preset:PixelForeground",
     }
 
-    def fit(self, photos: Any, backgrounds: Any, masks: Any = None) -> Self:
-        """Learn from photos with the object, and photos without it or a file from ``save_background``.
+    def fit(self, photos: Any, backgrounds: Any = None, masks: Any = None) -> Self:
+        """Learn from photos with the object, and any photos without it or a file from ``save_background``.
 
         ``masks`` covers some of the photos: a folder, a mapping from photo index, or a sequence
         with ``None`` for the others. Non-zero is foreground.
         """
-        patches = self.size and max(2, round(self.size / 14)) ** 2
-        sizes = (
-            {"size": self.size}
-            if self.preset == "paper"
-            else {"min_patches": patches, "max_patches": patches}
-        )
-        preset = self._new_preset(occlusion=self.occlusion or None, **sizes)
+        preset = self._new_preset(occlusion=self.occlusion or None, size=self.size)
+        if backgrounds is None and self.preset == "paper":
+            raise InputError("The paper preset needs photos without the object; give --backgrounds.")
         names, sources = gather(photos, without=[masks, backgrounds])
         if len(names) < 2:
             raise InputError(
                 "Training needs at least 2 photos of the object, and does well with a few hundred."
             )
-        given = _Masks(masks, names)
-        problems = given.folder.problems if given.folder else []
-        problems += misfits(Lazy(as_photo, sources), given, given.name) + unreadable(sources)
-        refuse(_UNUSABLE, list(dict.fromkeys(problems)))
-        for index in given:
-            if np.concatenate([(mask := given[index])[[0, -1]].ravel(), mask[:, [0, -1]].ravel()]).all():
-                log.warning(
-                    "%s marks its photo's whole border as object. The object must be white.",
-                    given.name(index),
+        given = self._checked(Drawn(masks, names, _CLASSES, one_object=True), sources)
+        if backgrounds is not None:
+            self._give_background(preset, backgrounds, [photos, masks], sources)
+        if self.preset == "paper":
+            preset.fit(Lazy(as_photo, sources), {row: mask == 1 for row, mask in given.items()} or None)
+        else:
+            preset.fit_object(Lazy(as_photo, sources), given)
+        return self._adopt(preset, _CLASSES.copy())
+
+    def _checked(self, given: Drawn, sources: Sequence[Any]) -> Drawn:
+        shown = given.shown(sources)
+        for row in shown:
+            mask = given[row]
+            if self.preset == "paper" and np.mean(mask == UNLABELLED) > 0.5:
+                given.problems.append(
+                    f"{given.name(row)}: most of it is unlabelled (255); label the whole photo"
                 )
-        self._give_background(preset, backgrounds, [photos, masks], sources)
-        return self._adopt(preset.fit(Lazy(as_photo, sources), given or None), [BACKGROUND, "foreground"])
+            if (np.concatenate([mask[[0, -1]].ravel(), mask[:, [0, -1]].ravel()]) == 1).all():
+                log.warning(
+                    "%s marks its photo's whole border as object. The object must be white.", given.name(row)
+                )
+        whole = [row for row in shown if UNLABELLED not in given[row]]
+        if whole and len(seen := set().union(*shown.values())) == 1:
+            given.problems.append(
+                f"every mask is all {'background' if BACKGROUND in seen else 'object'}; "
+                "draw the object white on black"
+            )
+        refuse(_UNUSABLE, list(dict.fromkeys(given.problems + unreadable(sources))))
+        return given
 
     def _give_background(
         self, preset: Any, backgrounds: Any, without: list[Any], objects: Sequence[Any]
@@ -116,7 +96,9 @@ class ForegroundSegmenter(PhotoModel):
         refuse(_UNUSABLE, unreadable(sources))
         known = set(map(content, objects))
         rows = [row for row, source in enumerate(sources) if not known or content(source) not in known]
-        if not rows and hasattr(preset, "model_"):  # The backgrounds themselves are being segmented.
+        if not rows and preset is getattr(
+            self, "preset_", None
+        ):  # The backgrounds themselves are being segmented.
             rows = list(range(len(sources)))
         if not rows:
             raise InputError("Every background is also a photo of the object; give photos without it.")
@@ -132,6 +114,8 @@ class ForegroundSegmenter(PhotoModel):
             raise InputError(
                 f"{path} is a background for the {header['preset']} preset, not the {self.preset} one."
             )
+        if header["version"] == 1 and self.preset == "default":
+            return resolve_name("wrbmlib.default.migration:upgraded_background")(state)
         return state
 
     def save_background(self, path: str | Path) -> None:
@@ -148,7 +132,7 @@ class ForegroundSegmenter(PhotoModel):
         self._give_background(
             self.preset_, backgrounds, [without], [] if without is None else gather(without)[1]
         )
-        return self
+        return self._adopt(self.preset_, self.classes_)
 
     def predict_proba(self, photos: Any, completed: bool = False) -> Any:
         """Each pixel's probability of showing the object; if ``completed``, hidden parts count too."""

@@ -81,8 +81,8 @@ class PaperPreset(Settings):
         """Word counts as the visible units see them."""
         return self.whitening_(_root_histograms(counts)) if self.model.units == "gaussian" else counts > 0
 
-    def learn(self, prepared: Superpixels, tags: np.ndarray, background: bool, audit: object = None) -> Self:
-        """Train on boolean (photos, labels) tags as they are given; the paper has no use for ``audit``."""
+    def learn(self, prepared: Superpixels, tags: np.ndarray, background: bool) -> Self:
+        """Train on boolean (photos, labels) tags as they are given."""
         rows = prepared.visible
         if self.model.units == "bernoulli":
             rows = np.unpackbits(prepared.occurs, axis=1, count=len(self.whitening_.mean))
@@ -91,10 +91,10 @@ class PaperPreset(Settings):
         self.background_ = background
         return self
 
-    def evidence(self, prepared: Superpixels, tags: np.ndarray) -> list[np.ndarray]:
+    def summaries(self, prepared: Superpixels) -> np.ndarray:
         """What the tag report judges the tags by: each photo's mean features. It is no part of the paper."""
         sizes = np.bincount(prepared.nodes.photo)
-        return [np.add.reduceat(prepared.visible, sizes.cumsum() - sizes, dtype=np.float32) / sizes[:, None]]
+        return np.add.reduceat(prepared.visible, sizes.cumsum() - sizes, dtype=np.float32) / sizes[:, None]
 
     def describe(self, photo: np.ndarray) -> Regions:
         """One photo's features."""

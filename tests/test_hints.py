@@ -1,0 +1,67 @@
+"""Placing tags among groups whose classes are planted."""
+
+import numpy as np
+import pytest
+import torch
+
+from wrbmlib.default.groups import Groups
+from wrbmlib.default.hints import Drawn, Hints, by_rarity, drawn_cues, with_drawn_classes
+
+
+def planted(kinds, n_photos=60):
+    """Groups of 12 a photo, their true classes, and the tags. ``kinds(rng)`` gives a photo's classes."""
+    rng = np.random.default_rng(0)
+    truth = np.stack([np.resize(kinds(rng), 12) for _ in range(n_photos)])
+    features = rng.normal(size=(5, 64))[truth] + 0.4 * rng.normal(size=(*truth.shape, 64))
+    even = torch.zeros(truth.shape)
+    groups = Groups(torch.tensor(features).float(), even + 1 / 12, even, even, even + 0.5)
+    return groups, truth, torch.tensor((truth[..., None] == np.arange(5)).any(1)).float()
+
+
+def strokes(groups, truth, rows):
+    """A dab of each class that these photos show, on one of its groups."""
+    patches = torch.zeros(len(rows), 12, 5)
+    for own, row in zip(patches, rows, strict=True):
+        labels, first = np.unique(truth[row], return_index=True)
+        own[first, labels] = 1
+    return Drawn(groups.features[rows], patches, 0.01)
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_tags_alone_give_each_group_its_class(background):
+    first = int(background)
+    groups, truth, tags = planted(lambda rng: [0] * first + [*rng.choice(range(first, 5), 2, replace=False)])
+    guess = Hints().place(groups, tags, background, {})
+    assert np.mean(guess.argmax(2).numpy() == truth) > 0.97
+    assert not (guess * (1 - tags[:, None])).any()
+    np.testing.assert_allclose(guess.sum(2), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("n_drawn", [1, 3])
+def test_strokes_tell_apart_two_tags_that_are_always_together(n_drawn):
+    groups, truth, tags = planted(lambda rng: [[0, 1, 2], [0, 3, 4], [0, 3, 3], [0, 4, 4]][rng.integers(4)])
+    cues = drawn_cues(groups, strokes(groups, truth, np.flatnonzero(tags[:, 1])[:n_drawn]))
+    without, given = (
+        (Hints().place(groups, tags, True, more).argmax(2).numpy() == truth) for more in ({}, cues)
+    )
+    pair = np.isin(truth, [1, 2])
+    assert without[pair].mean() < 0.7 and given[pair].mean() > 0.97 and given[~pair].mean() > 0.97
+
+
+@pytest.mark.parametrize("rows", [[0, 1], [0, 3], range(0, 60, 3)], ids=["0 and 1", "0 and 3", "every third"])
+def test_a_tag_is_placed_wherever_its_photos_stand_in_the_list(rows):
+    photo = iter(range(60))
+    groups, truth, tags = planted(lambda rng: [0, rng.integers(1, 4), 4 * (next(photo) in rows)])
+    assert (Hints().place(groups, tags, True, {}).argmax(2).numpy()[truth == 4] == 4).all()
+
+
+def test_a_class_that_was_only_drawn_is_found_in_other_photos():
+    groups, truth, tags = planted(lambda rng: [0, *rng.choice(range(1, 5), 2, replace=False)])
+    drawn = strokes(groups, truth, np.flatnonzero(tags[:, 4])[:3])
+    assert torch.equal(with_drawn_classes(tags * (torch.arange(5) < 4), groups, drawn), tags)
+
+
+def test_rare_tags_and_untagged_photos_come_early():
+    tags = torch.tensor([[1.0, 1, 0]] * 98 + [[1, 1, 1], [1, 0, 0]])
+    order = by_rarity(tags).tolist()
+    assert sorted(order) == list(range(100)) and {98, 99} <= set(order[:3])

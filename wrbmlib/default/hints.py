@@ -1,0 +1,267 @@
+"""Where in its photo each tag lies.
+
+Each pair of a group and a tag gets a few *cues*, and their weighted sum is the tag's log odds against the
+background. No photo is evidence about itself, which keeps a mistake from confirming itself.
+"""
+
+from dataclasses import field
+from typing import NamedTuple
+
+import torch
+from pydantic import NonNegativeInt, PositiveFloat
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from wrbmlib.default.groups import Groups, affinity
+from wrbmlib.settings import Settings, settings
+
+Cues = dict[str, Tensor]
+"""Each broadcasts to (photos, groups, labels)."""
+
+_COMPARED = 200  # Photos in which look-alikes are sought, or 6 for each label if that is more.
+_COMPONENTS, _WHITENING = 128, 0.3  # Look-alikes are sought in the last layer, with the scene weakened.
+_KERNEL_WIDTH = 0.05  # A look-alike counts e times less for each such step down in cosine similarity.
+_FEW_WITHOUT = 5  # With so few photos without a tag, what they lack says half as much.
+_CENTRED = 0.5  # Where attention and nearness to the centre correlate this well, photos are of objects.
+_INTERCEPT = 5.0  # The constant input of a regression; it is large, so that the ridge spares it.
+_FOLDS = 3
+_RIDGE_PHOTOS = 100  # The ridge grows with the photos, as if there were so many more.
+_CLUTTER_RIDGE = 20  # Among untagged objects, a sharp fit shrinks a cat to the head that tells it from a dog.
+_LEAST_PEAK = 0.2  # Of a class's typical score: a photo that lacks it should not have its best group raised.
+_STROKE_RIDGE = 300.0  # In labelled groups.
+_TWIN_WIDTH = 0.15  # Like ``_KERNEL_WIDTH``, for the likeness to a group that was drawn on.
+_FOUND = 0.6  # Of a drawn class's typical score: enough to count a photo as having it, if no tag names it.
+
+# These weights were fitted to the true masks of training photos; docs/default.md says which, and how.
+# That of a twin was then doubled, so that a correction holds wherever the same thing is seen again.
+FIRST = {
+    "attention": 1.9,
+    "attention in clutter": 1.6,
+    "attention in objects": 2.7,
+    "border, everywhere": -1.7,
+    "everywhere": 5.3,
+    "excess": 7.2,
+    "has masks": -3.7,
+    "has strokes": -3.2,
+    "like masks": 4.2,
+    "like strokes": 11.2,
+    "nearer": 10.3,
+    "off centre": -2.5,
+    "off centre in clutter": 0.3,
+    "recurs": 18.0,
+    "recurs in clutter": 12.1,
+    "tag": -2.7,
+    "tag in clutter": -2.4,
+    "twin of a stroke": 12.0,
+}
+LATER = {
+    "attention": 0.3,
+    "attention in objects": 1.3,
+    "frequency": -0.8,
+    "has masks": -1.5,
+    "has strokes": -1.0,
+    "like masks": 2.4,
+    "like strokes": 1.9,
+    "of peak": 4.2,
+    "of peak in objects": 5.3,
+    "of typical": 4.4,
+    "of typical in clutter": 2.0,
+    "off centre": -1.8,
+    "off centre in clutter": 1.0,
+    "recurs": 7.8,
+    "recurs in clutter": 4.8,
+    "score": 3.4,
+    "tag": -3.3,
+    "tag in clutter": -2.6,
+    "tag in objects": -2.2,
+    "twin of a stroke": 12.0,
+}
+
+
+class Drawn(NamedTuple):
+    """The groups of the photos that have strokes or masks."""
+
+    features: Tensor  # (photos, groups, width)
+    patches: Tensor  # (photos, groups, labels): how many patches' worth of each label was drawn on each
+    coverage: float  # the share of those photos that is labelled
+
+
+def by_rarity(tags: Tensor) -> Tensor:
+    """The photos in an order in which every tag, and having none, gets its first few early."""
+    kinds = torch.cat([tags, (tags.sum(1, keepdim=True) <= tags.all(0).sum()).float()], 1)
+    order = torch.randperm(len(tags), generator=torch.Generator().manual_seed(0)).to(tags.device)
+    turn = kinds[order].cumsum(0).where(kinds[order] > 0, torch.inf)
+    return order[turn.amin(1).argsort(stable=True)]
+
+
+def _peak(groups: Groups, values: Tensor) -> Tensor:
+    return values.where(groups.area[..., None] > 0, -torch.inf).amax(1, keepdim=True)
+
+
+def _of_objects(groups: Groups) -> Tensor:
+    """From 0 to 1: whether the backbone looks at the middle of these photos, as it does at objects."""
+    attention, outward = (
+        (values - (groups.area * values).sum(1, keepdim=True)) * groups.area.sqrt()
+        for values in (groups.attention, groups.off_centre)
+    )
+    return (torch.cosine_similarity(attention.flatten(), -outward.flatten(), 0) / _CENTRED).clamp(0, 1)
+
+
+def look_alike_cues(groups: Groups, tags: Tensor, background: bool) -> Cues:
+    """Cues from each group's best match in each of some other photos."""
+    points = groups.features[..., :_COMPONENTS]
+    points = normalize(points / points.std((0, 1)).clamp_min(1e-3) ** _WHITENING, dim=-1)
+    compared = by_rarity(tags)[: max(_COMPARED, 6 * tags.shape[1])]
+    theirs, has = points[compared].flatten(0, 1).T.contiguous(), tags[compared]
+    best = [(part @ theirs).unflatten(2, (len(compared), -1)).max(3) for part in points.split(4)]
+    likeness, match = map(torch.cat, zip(*best, strict=True))
+    other = (torch.arange(len(tags), device=tags.device)[:, None] != compared).float()[:, None]
+    likeness, kernel = likeness * other, ((likeness - 1) / _KERNEL_WIDTH).exp() * other
+    n_with, n_without = other @ has, other @ (1 - has)
+    (like_with, near_with), (like_without, near_without) = (
+        [values @ side / count.clamp_min(1) for values in (likeness, kernel)]
+        for side, count in ((has, n_with), (1 - has, n_without))
+    )
+    telling = n_without / (n_without + _FEW_WITHOUT)
+    excess = ((like_with - like_without) * telling).clamp_min(0)
+    tagged = tags[:, int(background) :].any(1)
+    kernel = kernel * tagged[compared] + 1e-30
+    attention = groups.attention[compared].T.gather(0, match.flatten(0, 1)).view_as(kernel)
+    attention = (attention * kernel).sum(2, keepdim=True) / kernel.sum(2, keepdim=True)
+    objects = _of_objects(Groups(*(part[tagged] for part in groups)))
+    clutter = objects * (1 - tagged.float().mean())  # Photos without a tag then show objects too.
+    return {
+        "recurs": (recurs := like_with - _peak(groups, like_with)),
+        "recurs in clutter": recurs * clutter,
+        "excess": excess / _peak(groups, excess).clamp_min(_KERNEL_WIDTH),
+        "nearer": ((near_with + 1e-20) / (near_without + 1e-20)).log()
+        * _KERNEL_WIDTH
+        * telling
+        * (n_with > 0),
+        "frequency": tags.mean(0),
+        # The rest tell any tag from the background.
+        "tag": torch.ones_like(objects),
+        "tag in objects": objects,
+        "tag in clutter": clutter,
+        "attention in clutter": attention * clutter,
+        "off centre in clutter": groups.off_centre[..., None] * clutter,
+        "attention": attention,
+        "attention in objects": attention * objects,
+        "off centre": groups.off_centre[..., None],
+        "everywhere": (1 - telling) * background,
+        "border, everywhere": (1 - telling) * background * groups.border[..., None],
+    }
+
+
+def _with_intercept(features: Tensor) -> Tensor:
+    return pad(features, (0, 1), value=_INTERCEPT)
+
+
+def _gram(rows: Tensor, weight: Tensor, other: Tensor) -> Tensor:
+    return rows.flatten(0, -2).T @ (other * weight[..., None]).flatten(0, -2)
+
+
+def _solve(gram: Tensor, ridge: float, products: Tensor) -> Tensor:
+    return torch.linalg.solve(gram + ridge * torch.eye(len(gram), device=gram.device), products)
+
+
+def drawn_scores(drawn: Drawn, features: Tensor) -> Tensor:
+    """Each label's score by a ridge regression on what was drawn alone; 1 is typical of the label."""
+    amount = drawn.patches.sum(2)
+    rows, targets = _with_intercept(drawn.features), normalize(drawn.patches, p=1, dim=2)
+    weight = amount.clamp_min(1).sqrt() * (amount > 0)
+    weight *= (amount > 0).sum() / weight.sum()
+    fit = _solve(_gram(rows, weight, rows), _STROKE_RIDGE, _gram(rows, weight, targets))
+    inside = targets * weight[..., None]
+    typical = (inside * (rows @ fit)).sum((0, 1)) / inside.sum((0, 1)).clamp_min(1e-6)
+    return _with_intercept(features) @ fit / typical.clamp_min(0.1)
+
+
+def with_drawn_classes(tags: Tensor, groups: Groups, drawn: Drawn) -> Tensor:
+    """The tags, and those of classes that were only drawn, wherever they seem to be."""
+    found = _peak(groups, drawn_scores(drawn, groups.features))[:, 0] > _FOUND
+    return tags.where(tags.any(0), found.float())
+
+
+def drawn_cues(groups: Groups, drawn: Drawn) -> Cues:
+    """Cues from the strokes and masks. They count more for a class that was drawn in several photos."""
+    photos = (drawn.patches.sum(1) > 0).sum(0)
+    trust = photos / (photos + 1)
+    like = drawn_scores(drawn, groups.features) * trust
+    whole, used = drawn.coverage, drawn.patches.sum(2) > 0
+    shares, theirs = normalize(drawn.patches[used], p=1, dim=1), normalize(drawn.features[used], dim=1)
+    best = ((points @ theirs.T).max(1) for points in normalize(groups.features, dim=2))
+    likeness, twin = map(torch.stack, zip(*best, strict=True))
+    return {
+        "twin of a stroke": ((likeness - 1) / _TWIN_WIDTH).exp()[..., None] * (2 * shares[twin] - 1),
+        "like strokes": like,
+        "has strokes": trust,
+        "like masks": like * whole,
+        "has masks": trust * whole,
+    }
+
+
+@settings
+class Hints(Settings):
+    """Shares each photo's groups among its tags.
+
+    first, later: the weight of each cue in the first guess, and in the rounds that follow.
+    rounds: times that a ridge regression learns the guess in two thirds of the photos, and scores the rest.
+    ridge: its shrinkage.
+    smoothing: sharpness of the affinity along which a photo's groups share their guess.
+    tag_bias: log odds by which tags are favoured over the background. Lower it if masks spill.
+    """
+
+    first: dict[str, float] = field(default_factory=FIRST.copy)
+    later: dict[str, float] = field(default_factory=LATER.copy)
+    rounds: NonNegativeInt = 4
+    ridge: PositiveFloat = 0.05
+    smoothing: PositiveFloat = 6.0
+    tag_bias: float = 0.0
+
+    def place(self, groups: Groups, tags: Tensor, background: bool, more: Cues) -> Tensor:
+        """P(label | group), as (photos, groups, labels), for stacked groups and tags of 0 and 1."""
+        cues = look_alike_cues(groups, tags, background) | more
+        guess = self.guess(groups, tags, background, cues, self.first)
+        for _ in range(self.rounds if len(tags) >= _FOLDS else 0):
+            cues |= self.regression_cues(groups, tags, guess, cues)
+            guess = self.guess(groups, tags, background, cues, self.later)
+        return guess
+
+    def guess(
+        self, groups: Groups, tags: Tensor, background: bool, cues: Cues, weights: dict[str, float]
+    ) -> Tensor:
+        """Weigh the cues. The background has none: it is what no tag claims."""
+        odds = (tags[:, None].log() + self.tag_bias).repeat(1, groups.area.shape[1], 1)
+        for name in weights.keys() & cues.keys():
+            odds = odds + weights[name] * cues[name]
+        if background:
+            odds[..., 0] = 0
+        return affinity(groups.features, self.smoothing, groups.weight.log()[:, None]) @ odds.softmax(2)
+
+    def regression_cues(self, groups: Groups, tags: Tensor, guess: Tensor, cues: Cues) -> Cues:
+        """Cues from a regression on the guess in other photos."""
+        rows, weight = _with_intercept(groups.features), groups.weight
+        # Photos are dealt out in the order of their rarest tags, so that each tag is in several folds.
+        rarest = tags.sum(0).where(tags > 0, torch.inf).argmin(1)
+        folds = [rarest.argsort(stable=True)[k::_FOLDS] for k in range(_FOLDS)]
+        grams, products = (
+            torch.stack([_gram(rows[fold], weight[fold], other[fold]) for fold in folds])
+            for other in (rows, guess)
+        )
+        score, ridge = torch.empty_like(guess), self.ridge * (len(tags) + _RIDGE_PHOTOS)
+        ridge *= 1 + _CLUTTER_RIDGE * float(cues["tag in clutter"])
+        whole = _solve(grams.sum(0), ridge, products.sum(0))  # For a tag that no other fold has.
+        for fold, gram, product in zip(folds, grams, products, strict=True):
+            fit = _solve(grams.sum(0) - gram, ridge, products.sum(0) - product)
+            score[fold] = rows[fold] @ fit.where(tags[fold].sum(0) < tags.sum(0), whole)
+        peak = _peak(groups, score)
+        typical = ((peak[:, 0] * tags).sum(0) / tags.sum(0).clamp_min(1)).clamp_min(1e-3)
+        of_peak = score / peak.maximum(_LEAST_PEAK * typical)
+        return {
+            "score": score,
+            "of typical": score / typical,
+            "of peak": of_peak,
+            "of peak in objects": of_peak * cues["tag in objects"],
+            "of typical in clutter": score / typical * cues["tag in clutter"],
+        }

@@ -1,1 +1,0 @@
-"""The ``default`` preset of ``ForegroundSegmenter``. docs/foreground.md explains it."""

@@ -1,0 +1,108 @@
+"""The strokes and masks that a user gives for training."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wrbmlib.errors import InputError
+from wrbmlib.files.classes import BACKGROUND, CLASS_FILES, UNLABELLED
+from wrbmlib.files.masks import MaskFolder, occurring, read_mask
+from wrbmlib.files.names import Finder, plain
+from wrbmlib.files.objects import object_pixels, read_foreground
+from wrbmlib.files.photos import as_photo
+from wrbmlib.files.sources import Keyed
+
+
+class Drawn(Keyed):
+    """Masks by photo index, with 255 for unlabelled pixels. Files are read when they are asked for.
+
+    masks: a folder, a mapping from a photo's index or name, or a sequence with ``None`` for the other photos.
+    classes: what the masks' values stand for, if no class list lies beside them. With ``one_object``,
+        every class but the background becomes 1.
+    """
+
+    def __init__(
+        self, masks: Any, photos: list[str], classes: Sequence[str], one_object: bool = False
+    ) -> None:
+        self.folder = MaskFolder(Path(masks), photos) if isinstance(masks, str | Path) else None
+        self.problems = self.folder.problems if self.folder else []
+        self.classes, self.one_object = dict(enumerate(map(plain, classes))), one_object
+        if self.folder:
+            masks = list(map(self.folder.files.get, photos))
+            self._read_class_list(self.folder)
+        sources: dict[int, Any] = {}
+        find, index = Finder(photos), {name: row for row, name in enumerate(photos)}
+        for key, mask in (
+            masks.items() if isinstance(masks, Mapping) else enumerate(() if masks is None else masks)
+        ):
+            try:
+                if mask is not None:
+                    sources[range(len(photos)).index(index[find(key)] if isinstance(key, str) else key)] = (
+                        mask
+                    )
+            except (LookupError, ValueError):
+                self.problems.append(f"mask {key!r}: no such photo")
+        super().__init__(self._read, {row: (row, sources[row]) for row in sorted(sources)})
+
+    def _read_class_list(self, folder: MaskFolder) -> None:
+        if folder.classes and not self.one_object:
+            self.classes = folder.classes.names
+        if len(self.classes) == 2 and not self.one_object and folder.black_and_white:
+            names = sorted(self.classes.values(), key=lambda name: name != BACKGROUND)
+            self.classes, self.one_object = dict(enumerate(names)), True
+        if not (folder.classes or self.one_object):
+            raise InputError(
+                f"The masks have no class list ({', '.join(CLASS_FILES)}). Add a classes.txt whose line k, "
+                "from 0, names index k."
+            )
+
+    def _read(self, entry: tuple[int, Any]) -> np.ndarray:
+        row, source = entry
+        if self.folder:
+            return (self.folder.objects if self.one_object else self.folder.values)(source)
+        if isinstance(source, str | Path):
+            return (read_foreground if self.one_object else read_mask)(Path(source)).view(np.uint8)
+        mask = np.asarray(source)
+        try:
+            if self.one_object:
+                return object_pixels(mask).view(np.uint8)
+            if odd := set(np.unique(mask).tolist()) - {*self.classes, UNLABELLED}:
+                raise InputError(
+                    f"holds {min(odd)}, which is neither 255 nor an index of {list(self.classes.values())}"
+                )
+        except InputError as error:
+            raise InputError(f"{self.name(row)}: {error}") from None
+        return mask.astype(np.uint8)
+
+    def name(self, row: int) -> str:
+        """What messages call a mask."""
+        source = self.sources[row][1]
+        return str(source) if isinstance(source, str | Path) else f"mask {row!r}"
+
+    def shown(self, photos: Sequence[Any]) -> dict[int, set[str]]:
+        """The classes in each mask. One that cannot be used gets a line in ``problems`` instead."""
+        shown = {}
+        for row in self:
+            try:
+                mask, size = self[row], as_photo(photos[row]).shape[:2]
+                if mask.shape != size:
+                    raise InputError(
+                        f"{self.name(row)}: its (height, width) is {mask.shape}, but its photo has {size}"
+                    )
+                if unnamed := (values := occurring(mask) - {UNLABELLED}) - self.classes.keys():
+                    raise InputError(
+                        f"{self.name(row)}: holds the index {min(unnamed)}, which names no class"
+                    )
+                shown[row] = {self.classes[value] for value in values}
+            except InputError as error:
+                self.problems.append(str(error))
+        return shown
+
+    def numbered(self, classes: list[str], row: int) -> np.ndarray:
+        """A mask as indices into other classes."""
+        lookup = np.full(256, UNLABELLED, np.uint8)
+        for value, name in self.classes.items():
+            lookup[value] = classes.index(name) if name in classes else UNLABELLED
+        return lookup[self[row]]
