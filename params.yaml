@@ -1,6 +1,6 @@
 # Every setting of the pipeline. The whole file is checked before any stage works.
 
-datasets: [lmo, voc]          # from wrbmlib/datasets/table.py; notebooks 01 to 11 run on each
+datasets: [lmo, voc]          # from wrbmlib/datasets/table.py; notebooks 01 to 10 run on each
 
 scoring:
   seeds: [0, 1, 2]            # one model each; tables show their mean and standard deviation
@@ -57,7 +57,7 @@ default:
     components: 256           # principal components of the last layer
     early_components: 96      # and of each earlier one
     centring: 0.5             # share of a photo's mean feature that is removed
-  hints:                      # `first` and `later`, the cues' weights, stand in wrbmlib/default/hints.py
+  hints:                      # `first` and `later` change the cues' weights of wrbmlib/default/hints.py
     rounds: 4                 # of regressions that sharpen where each tag lies
     ridge: 0.05
     smoothing: 6              # lower shares a guess further among alike groups

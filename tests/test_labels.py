@@ -10,6 +10,7 @@ from PIL import Image
 
 from wrbmlib import ForegroundSegmenter, InputError, Segmenter
 from wrbmlib.cli import main
+from wrbmlib.files.drawn import Drawn
 from wrbmlib.files.masks import read_mask
 from wrbmlib.segmenters.advice import verdict
 
@@ -281,3 +282,16 @@ def test_the_paper_preset_has_no_tiles(name, tmp_path, capsys):
     arguments = [released / f"format-1/{name}.safetensors", released / "photo.png", "--out", tmp_path / "out"]
     assert main(["segment", *map(str, arguments), "--tiles"]) == 1
     assert "default preset" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize("values", [[0], [0, 1]])
+def test_strokes_of_two_classes_are_not_taken_for_an_object_in_white(tmp_path, values, listed):
+    mask = np.full((40, 40), 255, np.uint8)
+    mask[0, : len(values)] = values
+    Image.fromarray(mask).save(tmp_path / "a.png")
+    if listed:
+        (tmp_path / "classes.txt").write_text("background\ncat\n")
+    for masks in (tmp_path, [mask]):
+        for one_object in (False, True):
+            assert np.array_equal(Drawn(masks, ["a.jpg"], ["background", "cat"], one_object)[0], mask)

@@ -35,6 +35,10 @@ def provide(sources: Sequence[Source], downloads: Path) -> Path:
     for source in sources:
         if (root / source.folder / source.proof).exists():
             continue
+        if not source.urls and (given or not (root / "archives" / source.file).exists()):
+            raise InputError(
+                f"{source.folder} cannot be downloaded; set WRBM_DATA to a folder that holds it."
+            )
         if given:
             raise InputError(
                 f"WRBM_DATA is set, but {root / source.folder / source.proof} is missing. Unpack "

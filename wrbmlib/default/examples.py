@@ -79,6 +79,11 @@ class Example(NamedTuple):
         rows = Rows(self.visible, own / labelled.clip(1e-9)[:, None], self.weight, np.full(len(own), photo))
         return rows.take(labelled > 0)
 
+    @property
+    def is_masked(self) -> bool:
+        """Whether most of the photo is labelled, and not just a few strokes."""
+        return self.drawn is not None and self.drawn.sum() > len(self.drawn) / 2
+
     def drawn_groups(self) -> np.ndarray:
         """(groups, labels): how many patches' worth of each label was drawn on each group."""
         return np.eye(GROUPS, dtype=np.float32)[self.member.ravel()].T @ self.drawn

@@ -25,6 +25,7 @@ from wrbmlib.settings import Fraction, settings
 _BACKGROUNDS = 200  # Photos, evenly spaced, whose groups a background keeps.
 _SHARPNESS, _LEAST_PEAK = 10, 0.5  # This floor keeps a photo without the object empty.
 _SMOOTHED = 20  # Patches. For an object of this size or more, the best patch must have like ones behind it.
+_GROUPING_STEP = 5  # The backbone's own features are many, and every fifth is enough to group them by.
 _REMEMBERED = 12_000  # Patches that a model keeps, to learn again from when its background is replaced.
 
 
@@ -42,7 +43,7 @@ class ObjectPreset(DefaultPreset):
 
     occlusion: complete the object's hidden parts too, with ``completion``.
     threshold: the part of its photo's best probability at which the object begins. It is below a half since
-        tags tend to find only an object's most telling parts; with masks, a half is used.
+        tags tend to find only an object's most telling parts; with whole masks, a half is used.
     """
 
     completion: Completion = field(default_factory=Completion)
@@ -69,7 +70,7 @@ class ObjectPreset(DefaultPreset):
     def _pool(self, photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Groups of the backbone's own features, which any model can take its components from."""
         patches = self.features.backbone.describe(photo, self.model.device)
-        groups = group_patches(patches.features, patches.attention)[1]
+        groups = group_patches(patches.features, patches.attention, _GROUPING_STEP)[1]
         return groups.features.reshape(-1, *patches.features.shape[2:]), groups.area
 
     def get_background(self) -> State:
@@ -120,7 +121,8 @@ class ObjectPreset(DefaultPreset):
             self.teach(examples, shares, with_background(rows, *others) if others else rows)
             if not self._look_closer(True):
                 break
-        self.memory_, self.threshold_ = rows.thinned(_REMEMBERED), np.array(0.5 if masks else self.threshold)
+        masked = any(example.is_masked for example in examples.values())
+        self.memory_, self.threshold_ = rows.thinned(_REMEMBERED), np.array(0.5 if masked else self.threshold)
         if self.occlusion:
             drawn = {row: own for row, example in examples.items() if (own := example.drawn) is not None}
             shapes = shares | {

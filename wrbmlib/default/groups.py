@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -39,14 +40,14 @@ def affinity(features: Tensor, sharpness: float, log_weight: Tensor | float = 0.
     return (directions @ directions.mT).mul_(sharpness).add_(log_weight).softmax(-1)
 
 
-def group_patches(features: np.ndarray, attention: np.ndarray) -> tuple[np.ndarray, Groups]:
+def group_patches(features: np.ndarray, attention: np.ndarray, step: int = 1) -> tuple[np.ndarray, Groups]:
     """Each patch's group, on the grid of (rows, columns, width) features, and the groups.
 
     This is spherical k-means. Each seed is the patch least like the seeds so far, so a small thing gets
-    a group of its own.
+    a group of its own. It compares every ``step``-th feature.
     """
-    rows = features.reshape(attention.size, -1).astype(np.float32, copy=False)
-    points = unit(rows)
+    rows = torch.as_tensor(features).reshape(attention.size, -1).float().numpy()  # Faster than numpy at this.
+    points = unit(rows[:, ::step])
     likeness, seeds = points @ unit(points.mean(0)), []
     for _ in range(GROUPS):
         seeds.append(points[likeness.argmin()])

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from wrbmlib.default.groups import Groups, affinity
+from wrbmlib.errors import refuse
 from wrbmlib.settings import Settings, settings
 
 Cues = dict[str, Tensor]
@@ -26,7 +27,7 @@ _CENTRED = 0.5  # Where attention and nearness to the centre correlate this well
 _INTERCEPT = 5.0  # The constant input of a regression; it is large, so that the ridge spares it.
 _FOLDS = 3
 _RIDGE_PHOTOS = 100  # The ridge grows with the photos, as if there were so many more.
-_CLUTTER_RIDGE = 20  # Among untagged objects, a sharp fit shrinks a cat to the head that tells it from a dog.
+_CLUTTER_RIDGE = 13  # Among untagged objects, a sharp fit shrinks a cat to the head that tells it from a dog.
 _LEAST_PEAK = 0.2  # Of a class's typical score: a photo that lacks it should not have its best group raised.
 _STROKE_RIDGE = 300.0  # In labelled groups.
 _TWIN_WIDTH = 0.15  # Like ``_KERNEL_WIDTH``, for the likeness to a group that was drawn on.
@@ -36,7 +37,6 @@ _FOUND = 0.6  # Of a drawn class's typical score: enough to count a photo as hav
 # That of a twin was then doubled, so that a correction holds wherever the same thing is seen again.
 FIRST = {
     "attention": 1.9,
-    "attention in clutter": 1.6,
     "attention in objects": 2.7,
     "border, everywhere": -1.7,
     "everywhere": 5.3,
@@ -47,11 +47,11 @@ FIRST = {
     "like strokes": 11.2,
     "nearer": 10.3,
     "off centre": -2.5,
-    "off centre in clutter": 0.3,
+    "off centre in clutter": 3.6,
     "recurs": 18.0,
-    "recurs in clutter": 12.1,
+    "recurs in clutter": 12.9,
     "tag": -2.7,
-    "tag in clutter": -2.4,
+    "tag in clutter": -1.4,
     "twin of a stroke": 12.0,
 }
 LATER = {
@@ -63,16 +63,16 @@ LATER = {
     "like masks": 2.4,
     "like strokes": 1.9,
     "of peak": 4.2,
+    "of peak in clutter": 5.8,
     "of peak in objects": 5.3,
     "of typical": 4.4,
-    "of typical in clutter": 2.0,
+    "of typical in clutter": 1.5,
     "off centre": -1.8,
-    "off centre in clutter": 1.0,
+    "off centre in clutter": 2.1,
     "recurs": 7.8,
-    "recurs in clutter": 4.8,
     "score": 3.4,
     "tag": -3.3,
-    "tag in clutter": -2.6,
+    "tag in clutter": -7.0,
     "tag in objects": -2.2,
     "twin of a stroke": 12.0,
 }
@@ -143,7 +143,6 @@ def look_alike_cues(groups: Groups, tags: Tensor, background: bool) -> Cues:
         "tag": torch.ones_like(objects),
         "tag in objects": objects,
         "tag in clutter": clutter,
-        "attention in clutter": attention * clutter,
         "off centre in clutter": groups.off_centre[..., None] * clutter,
         "attention": attention,
         "attention in objects": attention * objects,
@@ -205,15 +204,15 @@ def drawn_cues(groups: Groups, drawn: Drawn) -> Cues:
 class Hints(Settings):
     """Shares each photo's groups among its tags.
 
-    first, later: the weight of each cue in the first guess, and in the rounds that follow.
+    first, later: changes to the cues' weights in the first guess (``FIRST``) and in the rounds (``LATER``).
     rounds: times that a ridge regression learns the guess in two thirds of the photos, and scores the rest.
     ridge: its shrinkage.
     smoothing: sharpness of the affinity along which a photo's groups share their guess.
     tag_bias: log odds by which tags are favoured over the background. Lower it if masks spill.
     """
 
-    first: dict[str, float] = field(default_factory=FIRST.copy)
-    later: dict[str, float] = field(default_factory=LATER.copy)
+    first: dict[str, float] = field(default_factory=dict)
+    later: dict[str, float] = field(default_factory=dict)
     rounds: NonNegativeInt = 4
     ridge: PositiveFloat = 0.05
     smoothing: PositiveFloat = 6.0
@@ -221,11 +220,12 @@ class Hints(Settings):
 
     def place(self, groups: Groups, tags: Tensor, background: bool, more: Cues) -> Tensor:
         """P(label | group), as (photos, groups, labels), for stacked groups and tags of 0 and 1."""
+        refuse("Unknown cues", sorted(self.first.keys() - FIRST.keys() | self.later.keys() - LATER.keys()))
         cues = look_alike_cues(groups, tags, background) | more
-        guess = self.guess(groups, tags, background, cues, self.first)
+        guess = self.guess(groups, tags, background, cues, FIRST | self.first)
         for _ in range(self.rounds if len(tags) >= _FOLDS else 0):
             cues |= self.regression_cues(groups, tags, guess, cues)
-            guess = self.guess(groups, tags, background, cues, self.later)
+            guess = self.guess(groups, tags, background, cues, LATER | self.later)
         return guess
 
     def guess(
@@ -233,8 +233,8 @@ class Hints(Settings):
     ) -> Tensor:
         """Weigh the cues. The background has none: it is what no tag claims."""
         odds = (tags[:, None].log() + self.tag_bias).repeat(1, groups.area.shape[1], 1)
-        for name in weights.keys() & cues.keys():
-            odds = odds + weights[name] * cues[name]
+        for name, weight in weights.items():
+            odds = odds + weight * cues.get(name, 0)
         if background:
             odds[..., 0] = 0
         return affinity(groups.features, self.smoothing, groups.weight.log()[:, None]) @ odds.softmax(2)
@@ -263,5 +263,6 @@ class Hints(Settings):
             "of typical": score / typical,
             "of peak": of_peak,
             "of peak in objects": of_peak * cues["tag in objects"],
+            "of peak in clutter": of_peak * cues["tag in clutter"],
             "of typical in clutter": score / typical * cues["tag in clutter"],
         }

@@ -11,7 +11,6 @@ from wrbmlib.default.preset import LARGE
 from wrbmlib.rbm.arrays import State, nest, unnest
 
 _OBJECT_CENTRING = 0.3  # What format 1's foreground models and backgrounds took from their features.
-_TILE = 448  # Format 1 did not record the training photos' size. It saw any photo at about this one.
 
 
 def upgraded(header: dict[str, Any], state: State) -> tuple[dict[str, Any], State]:
@@ -22,7 +21,7 @@ def upgraded(header: dict[str, Any], state: State) -> tuple[dict[str, Any], Stat
     state |= {
         "presence": np.zeros(0, np.float32),
         "sizes": np.full(n_labels, LARGE, np.float32),
-        "tile": np.array([_TILE, _TILE]),
+        "tile": np.zeros(2, int),
         "quality": np.full(n_labels, np.nan, np.float32),
     }
     return header | {"preset": preset, "settings": header["settings"] | {"options": None}}, state

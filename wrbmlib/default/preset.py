@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import partial
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -31,6 +31,7 @@ _SMOOTHING, _SMOOTHED_COMPONENTS = 7.0, 128  # Sharpness of the affinity, and th
 _PRESENCE = 0.7  # Weight of the whole photo's opinion; its patches have already heard some of it.
 LARGE = 100.0  # Patches in a photo. A class of this size is smoothed fully, and smaller ones less.
 _SMALL, _POOR = 6.0, 15.0  # Patches in a photo, and held-out IoU. Below either, a closer look may help.
+_UNKNOWN_TILE = np.array([448, 448])  # For a model that did not record the size of its training photos.
 _CLOSER = 4  # Times as many patches.
 
 
@@ -156,7 +157,7 @@ class DefaultPreset(Settings):
             self.tag_odds_[:, judged] = audit.log_odds
             prior[: len(tags), judged] = _PRESENCE * log_expit(audit.unseen_log_odds)
         believed = self.tag_odds_ > 0 if self.doubt_tags else tags
-        # The audit is never the reason why a class, or a photo, is left without a tag.
+        # The audit never leaves a class without a photo, or a photo without any class.
         believed = believed | tags & ~(believed.any(0) & believed.any(1, keepdims=True))
         shares = self.place(prepared.examples, dict(zip(rows, believed[rows], strict=True)), background)
         self.teach(prepared.examples, shares, self.labelled(prepared.examples, shares), prior)
@@ -220,7 +221,8 @@ class DefaultPreset(Settings):
         self.presence_ = np.zeros(0, np.float32)
         self.quality_ = held_out_overlap(self.model, rows, prior)
         self.tile_ = np.median([example.size for example in examples.values()], 0).round().astype(int)
-        areas = np.reshape([own.sum(0) for own in shares.values()], (-1, rows.shares.shape[1]))
+        masks: dict[int, Any] = {row: own.drawn for row, own in examples.items() if own.is_masked}
+        areas = np.reshape([own.sum(0) for own in {**shares, **masks}.values()], (-1, rows.shares.shape[1]))
         self.sizes_ = np.array([np.median(own[own > 0]) if own.any() else 0 for own in areas.T], np.float32)
         return self
 
@@ -228,8 +230,10 @@ class DefaultPreset(Settings):
         """One photo's features."""
         return self.features.describe(photo, self.model.device)
 
-    def patch_probabilities(self, seen: Seen, tags: np.ndarray | None = None) -> np.ndarray:
-        """(rows, columns, labels), using only the labels in ``tags`` if those are given."""
+    def patch_probabilities(
+        self, seen: Seen, tags: np.ndarray | None = None, whole: bool = True
+    ) -> np.ndarray:
+        """(rows, columns, labels) of a whole photo or a tile, using only the labels in any ``tags``."""
         visible = torch.from_numpy(np.concatenate(seen.visible))
         log_p = self.model.predict_log_proba(visible).cpu()
         if tags is not None and tags.any():
@@ -239,7 +243,7 @@ class DefaultPreset(Settings):
             log_p += _PRESENCE * torch.from_numpy(log_expit(odds))
         look = torch.from_numpy(np.concatenate(seen.uncentred)[:, :_SMOOTHED_COMPONENTS])
         alike = affinity(look, _SMOOTHING)
-        p = self._weighed(log_p.softmax(1), alike)
+        p = self._weighed(log_p.softmax(1), alike) if whole else log_p.softmax(1)
         # Alike patches share their probabilities. That cleans large things, and would erase small ones.
         p = p.lerp(alike @ p, p @ torch.from_numpy(self.sizes_ / LARGE).clamp_max(1)[:, None])
         return p.numpy().reshape(*seen.member.shape, -1)
@@ -259,7 +263,10 @@ class DefaultPreset(Settings):
 
     def tiled(self, photo: np.ndarray, tags: np.ndarray | None = None) -> np.ndarray:
         """Like ``label``, for a picture that is much larger than the training photos."""
-        patches = blended(photo, self.tile_, lambda tile: self.patch_probabilities(self.describe(tile), tags))
+        size = self.tile_ if self.tile_.all() else _UNKNOWN_TILE
+        patches = blended(
+            photo, size, lambda tile: self.patch_probabilities(self.describe(tile), tags, False)
+        )
         return in_windows(photo, patches, self.paint)
 
     def get_state(self) -> State:

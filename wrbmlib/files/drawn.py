@@ -1,6 +1,7 @@
 """The strokes and masks that a user gives for training."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,14 @@ from wrbmlib.files.objects import object_pixels, read_foreground
 from wrbmlib.files.photos import as_photo
 from wrbmlib.files.sources import Keyed
 
+_SPARSE = 0.97  # A mask with more 255 than this is strokes. No object in white fills so much.
+
+
+def _are_strokes(mask: np.ndarray) -> bool:
+    """Whether 255 stands for unlabelled here, though the values could be those of an object in white."""
+    values = set(np.unique(mask).tolist())
+    return values == {0, 1, UNLABELLED} or (values == {0, UNLABELLED} and np.mean(mask > 0) > _SPARSE)
+
 
 class Drawn(Keyed):
     """Masks by photo index, with 255 for unlabelled pixels. Files are read when they are asked for.
@@ -21,17 +30,24 @@ class Drawn(Keyed):
     masks: a folder, a mapping from a photo's index or name, or a sequence with ``None`` for the other photos.
     classes: what the masks' values stand for, if no class list lies beside them. With ``one_object``,
         every class but the background becomes 1.
+    named: whether the user gave these classes for these masks.
     """
 
     def __init__(
-        self, masks: Any, photos: list[str], classes: Sequence[str], one_object: bool = False
+        self,
+        masks: Any,
+        photos: list[str],
+        classes: Sequence[str],
+        one_object: bool = False,
+        named: bool = False,
     ) -> None:
         self.folder = MaskFolder(Path(masks), photos) if isinstance(masks, str | Path) else None
         self.problems = self.folder.problems if self.folder else []
         self.classes, self.one_object = dict(enumerate(map(plain, classes))), one_object
+        self.as_they_are = False  # Whether the files hold indices into ``classes``, whatever they look like.
         if self.folder:
             masks = list(map(self.folder.files.get, photos))
-            self._read_class_list(self.folder)
+            self._read_class_list(self.folder, named)
         sources: dict[int, Any] = {}
         find, index = Finder(photos), {name: row for row, name in enumerate(photos)}
         for key, mask in (
@@ -46,9 +62,19 @@ class Drawn(Keyed):
                 self.problems.append(f"mask {key!r}: no such photo")
         super().__init__(self._read, {row: (row, sources[row]) for row in sorted(sources)})
 
-    def _read_class_list(self, folder: MaskFolder) -> None:
+    def _read_class_list(self, folder: MaskFolder, named: bool) -> None:
         if folder.classes and not self.one_object:
             self.classes = folder.classes.names
+        plain_pair = not folder.classes or folder.classes == (
+            {0: BACKGROUND, 1: folder.classes.names.get(1)},
+            {},
+        )
+        if len(self.classes) == 2 and plain_pair:
+            with suppress(InputError):  # They are no indices.
+                self.as_they_are = any(_are_strokes(read_mask(path)) for path in folder.files.values())
+        self.as_they_are |= named and not folder.classes
+        if self.as_they_are:
+            return
         if len(self.classes) == 2 and not self.one_object and folder.black_and_white:
             names = sorted(self.classes.values(), key=lambda name: name != BACKGROUND)
             self.classes, self.one_object = dict(enumerate(names)), True
@@ -60,17 +86,20 @@ class Drawn(Keyed):
 
     def _read(self, entry: tuple[int, Any]) -> np.ndarray:
         row, source = entry
+        if self.as_they_are:
+            return read_mask(source)
         if self.folder:
             return (self.folder.objects if self.one_object else self.folder.values)(source)
         if isinstance(source, str | Path):
             return (read_foreground if self.one_object else read_mask)(Path(source)).view(np.uint8)
         mask = np.asarray(source)
         try:
-            if self.one_object:
+            if self.one_object and not _are_strokes(mask):
                 return object_pixels(mask).view(np.uint8)
             if odd := set(np.unique(mask).tolist()) - {*self.classes, UNLABELLED}:
                 raise InputError(
-                    f"holds {min(odd)}, which is neither 255 nor an index of {list(self.classes.values())}"
+                    f"holds {min(odd)}, which is neither 255 nor an index of {list(self.classes.values())}; "
+                    "name the indices with mask_classes"
                 )
         except InputError as error:
             raise InputError(f"{self.name(row)}: {error}") from None

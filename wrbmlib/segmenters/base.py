@@ -144,10 +144,10 @@ class PhotoModel(Settings, ABC):
         refuse(UNREADABLE, missing + unreadable(sources))
 
         def results() -> Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]:
-            tile, shrunk = getattr(self.preset_, "tile_", None), 0
+            usual, shrunk = 0 if self._extras() else np.prod(getattr(self.preset_, "tile_", 0)), 0
             for source, own in zip(tqdm(sources, "Segmenting", leave=False, delay=1), allowed, strict=True):
                 photo = as_photo(source)
-                shrunk += tile is not None and photo[..., 0].size > _MUCH_LARGER * tile.prod()
+                shrunk += 0 < _MUCH_LARGER * usual < photo[..., 0].size
                 yield photo, {"masks": self.preset_.tiled(photo, own)} if tiles else self._masks(photo, own)
             if shrunk and not tiles:
                 log.warning(

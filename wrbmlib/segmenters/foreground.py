@@ -124,7 +124,7 @@ class ForegroundSegmenter(PhotoModel):
         write_model(Path(path), {"kind": BACKGROUND, "preset": self.preset}, self.preset_.get_background())
 
     def set_background(self, backgrounds: Any, without: Any = None) -> Self:
-        """Replace the background model, from photos or a saved one, without retraining the foreground.
+        """Replace the background, from photos or a saved one. The training photos are not needed.
 
         ``without`` gives photos of the object, which are left out if they lie among the backgrounds.
         """

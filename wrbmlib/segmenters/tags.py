@@ -71,7 +71,8 @@ class Segmenter(PhotoModel):
             raise InputError("The paper preset learns from tags alone; use the default preset with masks.")
         names, sources = gather(photos, without=[masks])
         tagged, missing = self._tags(tags, names, folder_of(photos), masks is not None)
-        drawn = Drawn(masks, names, mask_classes or self._classes(*tagged.values()))
+        indexed = self._classes(*tagged.values()) if mask_classes is None else mask_classes
+        drawn = Drawn(masks, names, indexed, named=mask_classes is not None)
         shown = {row: own for row, own in drawn.shown(sources).items() if own}
         refuse("Masks that cannot be used", drawn.problems)
         tagged = self._with_drawn(tagged, shown, tags is None)
