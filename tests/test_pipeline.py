@@ -142,3 +142,13 @@ def test_the_readmes_figures_are_the_metrics(row, stage, keys):
         f"{score['mean']:.1f}" for score in ([scores] if "mean" in scores else scores.values())
     )
     assert re.search(rf"^\| {row}[^|]*\| {figures} \|", (ROOT / "README.md").read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", read_params("full")["labels"]["datasets"])
+def test_the_readmes_figures_for_other_fields_are_the_metrics(name):
+    scores = json.loads((ROOT / f"reports/metrics/labels-{name}.json").read_text())["tags unknown"]
+    figures = [
+        f"{scores[key]['mean IoU']['mean']:.1f}" for key in ("tags", "tags and dabs", "tags and masks")
+    ]
+    row = re.search(rf"14_labels-{name}.*", (ROOT / "README.md").read_text())
+    assert re.findall(r"([\d.]+) \(", row[0]) == figures

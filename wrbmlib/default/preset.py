@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from wrbmlib.default.audit import audit_tags
 from wrbmlib.default.examples import Example, Rows, patch_shares
-from wrbmlib.default.features import PatchFeatures, Seen
+from wrbmlib.default.features import PatchFeatures, Seen, spaced
 from wrbmlib.default.groups import Groups, affinity
 from wrbmlib.default.hints import Drawn, Hints, by_rarity, drawn_cues, with_drawn_classes
 from wrbmlib.default.layers import PixelLayers, cells_of
@@ -27,6 +27,7 @@ from wrbmlib.rbm.arrays import State, nest, unnest
 from wrbmlib.settings import Settings, settings
 
 _DRAWN_PATCHES = 40_000  # About so many labelled patches are kept, over all photos.
+_DRAWN_PHOTOS = 200  # At most so many, evenly spaced, guide the placing of tags.
 _SMOOTHING, _SMOOTHED_COMPONENTS = 7.0, 128  # Sharpness of the affinity, and the features that it sees.
 _PRESENCE = 0.7  # Weight of the whole photo's opinion; its patches have already heard some of it.
 LARGE = 100.0  # Patches in a photo. A class of this size is smoothed fully, and smaller ones less.
@@ -51,6 +52,7 @@ def drawn_groups(examples: Iterable[Example]) -> Drawn | None:
     """What was drawn on any of the photos."""
     if not (drawn := [example for example in examples if example.drawn is not None]):
         return None
+    drawn = [drawn[k] for k in spaced(len(drawn), _DRAWN_PHOTOS)]
     patches = torch.tensor(np.stack([example.drawn_groups() for example in drawn]))
     coverage = float(patches.sum()) / sum(example.member.size for example in drawn)
     return Drawn(stack_groups(example.groups for example in drawn).features, patches, coverage)
@@ -174,18 +176,12 @@ class DefaultPreset(Settings):
         """Each label's share of each patch of the tagged photos. ``others`` show only the background."""
         if not tags:
             return {}
-        groups, drawn = (
-            stack_groups([*(examples[row].groups for row in tags), *others]),
-            drawn_groups(examples.values()),
-        )
-        table = torch.nn.functional.pad(
-            torch.tensor(np.stack(list(tags.values()))).float(), (0, 0, 0, len(others))
-        )
-        table[len(tags) :, 0] = 1
-        table = with_drawn_classes(table, groups, drawn) if drawn else table
-        guess = self.hints.place(
-            groups, table, background, drawn_cues(groups, drawn) if drawn else {}
-        ).numpy()
+        groups = stack_groups([*(examples[row].groups for row in tags), *others])
+        given, cues = np.stack(list(tags.values())), {}
+        table = torch.tensor(np.vstack([given, *[np.arange(given.shape[1]) == 0] * len(others)])).float()
+        if drawn := drawn_groups(examples.values()):
+            table, cues = with_drawn_classes(table, groups, drawn), drawn_cues(groups, drawn)
+        guess = self.hints.place(groups, table, background, cues).numpy()
 
         def paint(task: tuple[Example, np.ndarray]) -> np.ndarray:
             example, own = task
