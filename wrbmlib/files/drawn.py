@@ -21,7 +21,7 @@ _SPARSE = 0.97  # A mask with more 255 than this is strokes. No object in white 
 def _are_strokes(mask: np.ndarray) -> bool:
     """Whether 255 stands for unlabelled here, though the values could be those of an object in white."""
     values = set(np.unique(mask).tolist())
-    return values == {0, 1, UNLABELLED} or (values == {0, UNLABELLED} and np.mean(mask > 0) > _SPARSE)
+    return values == {0, 1, UNLABELLED} or (values == {0, UNLABELLED} and float(np.mean(mask > 0)) > _SPARSE)
 
 
 class Drawn(Keyed):
