@@ -1,6 +1,6 @@
 """Scoring a folder of masks against true ones."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,14 @@ import pandas as pd
 from tqdm import tqdm
 
 from wrbmlib.errors import InputError, refuse
-from wrbmlib.files.classes import BACKGROUND, CLASS_FILES, UNLABELLED, read_classes
+from wrbmlib.files.classes import (
+    BACKGROUND,
+    UNLABELLED,
+    black_then_white,
+    no_class_list,
+    read_classes,
+    renumbering,
+)
 from wrbmlib.files.masks import MaskFolder, read_mask
 from wrbmlib.files.names import find_photos
 from wrbmlib.files.record import READY, read_record
@@ -41,16 +48,6 @@ class Evaluation(NamedTuple):
         return "\n\n".join(lines)
 
 
-def _lookup(own: Mapping[int, str], shared: list[str], unlabelled: int) -> np.ndarray:
-    """From a mask's values to the shared numbering, in which every other name has one last index."""
-    lookup = np.full(256, len(shared), np.uint8)
-    lookup[[value for value in own if own[value] in shared]] = [
-        shared.index(n) for n in own.values() if n in shared
-    ]
-    lookup[UNLABELLED] = unlabelled
-    return lookup
-
-
 def _predictions(folder: Path) -> tuple[dict[str, Path], str]:
     """Each photo's mask, and the protocol."""
     if read_record(folder / READY):
@@ -67,17 +64,14 @@ def _truth(truths: MaskFolder, guessed: list[str]) -> tuple[dict[int, str], Call
     if guessed == _ONE_OBJECT and len(set(names.values())) <= 2:
         return dict(enumerate(_ONE_OBJECT)), truths.objects
     if not names:
-        raise InputError(
-            f"The true masks have no class list ({', '.join(CLASS_FILES)}). Add a classes.txt whose line k, "
-            "from 0, names index k."
-        )
+        raise no_class_list("The true masks")
     if not (set(names.values()) & set(guessed)) - {BACKGROUND}:
         raise InputError(
             f"The predicted classes ({', '.join(guessed)}) and the true ones ({', '.join(names.values())}) "
             "have no name in common, beside any background."
         )
     if len(names) == 2 and truths.black_and_white:
-        return dict(enumerate(sorted(names.values(), key=lambda name: name != BACKGROUND))), truths.objects
+        return black_then_white(names.values()), truths.objects
     return names, truths.values
 
 
@@ -89,10 +83,9 @@ def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
     truths, guessed = MaskFolder(Path(true_masks), list(files)), list(predicted.names.values())
     true_names, read_truth = _truth(truths, guessed)
     classes, problems = list(dict.fromkeys(true_names.values())), truths.problems
-    to_guess, to_truth = (
-        _lookup(predicted.names, classes, len(classes)),
-        _lookup(true_names, classes, UNLABELLED),
-    )
+    other = len(classes)  # One last index for every name that the true masks lack.
+    to_guess = renumbering(predicted.names, classes, other, other)
+    to_truth = renumbering(true_names, classes, other, UNLABELLED)
     counts, overlaps = np.zeros((len(classes) + 1,) * 2, np.int64), []
     saw_unlabelled = False
     for name, path in tqdm(truths.files.items(), "Scoring", leave=False, delay=1):

@@ -18,7 +18,7 @@ from wrbmlib.default.preset import DefaultPreset
 from wrbmlib.default.upsample import upsample_probability
 from wrbmlib.errors import InputError
 from wrbmlib.files.sources import Keyed, Lazy
-from wrbmlib.parallel import thread_map
+from wrbmlib.parallel import stacked, thread_map
 from wrbmlib.rbm.arrays import State, nest, unnest
 from wrbmlib.settings import Fraction, settings
 
@@ -62,7 +62,7 @@ class ObjectPreset(DefaultPreset):
         pooled = tqdm(
             thread_map(self._pool, (backgrounds[row] for row in rows)), "Backgrounds", len(rows), leave=False
         )
-        features, area = map(np.stack, zip(*pooled, strict=True))
+        features, area = stacked(pooled, len(rows))
         backbone = self.features.backbone
         network = {"backbone": backbone.stamp(), "early_layers": np.array(backbone.early_layers)}
         return self.set_background({"features": features, "area": area} | network)
@@ -103,10 +103,9 @@ class ObjectPreset(DefaultPreset):
     def fit_object(self, photos: Sequence[np.ndarray], masks: Mapping[int, np.ndarray] | None = None) -> Self:
         """Learn the object. ``masks``, by photo index, have 1 for it, 0 for the rest and 255 for either."""
         masks = masks or {}
-        drawn_on = set(masks)
-        chosen = sorted({*spaced(len(photos), self.max_photos), *drawn_on})
+        chosen = sorted({*spaced(len(photos), self.max_photos), *masks})
         photos = Lazy(photos.__getitem__, chosen)
-        masks = Keyed(masks.__getitem__, {k: row for k, row in enumerate(chosen) if row in drawn_on})
+        masks = Keyed(masks.__getitem__, {k: row for k, row in enumerate(chosen) if row in masks})
         while True:
             examples, others = self.prepare(photos, masks=masks, n_labels=2).examples, None
             if hasattr(self, "background_"):

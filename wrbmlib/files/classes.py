@@ -1,9 +1,11 @@
 """Class lists: which name each value of a mask has. A format is one entry of ``_FORMATS``."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from wrbmlib.errors import InputError
 from wrbmlib.files.names import plain
@@ -65,6 +67,28 @@ def read_classes(folder: Path) -> Classes | None:
                 {k: BACKGROUND if n.strip("_") == BACKGROUND else n for k, n in names.items()}, colours
             )
     return None
+
+
+def no_class_list(masks: str) -> InputError:
+    """The error for masks, so described, that need a class list and have none."""
+    return InputError(
+        f"{masks} have no class list ({', '.join(CLASS_FILES)}). Add a classes.txt whose line k, "
+        "from 0, names index k."
+    )
+
+
+def black_then_white(names: Iterable[str]) -> dict[int, str]:
+    """Two classes as black and white masks number them: any background is 0."""
+    return dict(enumerate(sorted(names, key=lambda name: name != BACKGROUND)))
+
+
+def renumbering(own: Mapping[int, str], shared: list[str], other: int, unlabelled: int) -> np.ndarray:
+    """From a mask's values to indices into ``shared``. Every other name and value becomes ``other``."""
+    lookup = np.full(256, other, np.uint8)
+    for value, name in own.items():
+        lookup[value] = shared.index(name) if name in shared else other
+    lookup[UNLABELLED] = unlabelled
+    return lookup
 
 
 def write_classes(folder: Path, classes: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wrbmlib.errors import InputError
-from wrbmlib.files.classes import BACKGROUND, CLASS_FILES, UNLABELLED
+from wrbmlib.files.classes import BACKGROUND, UNLABELLED, black_then_white, no_class_list, renumbering
 from wrbmlib.files.masks import MaskFolder, occurring, read_mask
 from wrbmlib.files.names import Finder, plain
 from wrbmlib.files.objects import object_pixels, read_foreground
@@ -48,19 +48,18 @@ class Drawn(Keyed):
         if self.folder:
             masks = list(map(self.folder.files.get, photos))
             self._read_class_list(self.folder, named)
-        sources: dict[int, Any] = {}
+        self.given: dict[int, Any] = {}
         find, index = Finder(photos), {name: row for row, name in enumerate(photos)}
-        for key, mask in (
-            masks.items() if isinstance(masks, Mapping) else enumerate(() if masks is None else masks)
-        ):
+        pairs = masks.items() if isinstance(masks, Mapping) else enumerate(() if masks is None else masks)
+        for key, mask in pairs:
+            if mask is None:
+                continue
             try:
-                if mask is not None:
-                    sources[range(len(photos)).index(index[find(key)] if isinstance(key, str) else key)] = (
-                        mask
-                    )
+                row = index[find(key)] if isinstance(key, str) else range(len(photos)).index(key)
+                self.given[row] = mask
             except (LookupError, ValueError):
                 self.problems.append(f"mask {key!r}: no such photo")
-        super().__init__(self._read, {row: (row, sources[row]) for row in sorted(sources)})
+        super().__init__(self._read, {row: row for row in sorted(self.given)})
 
     def _read_class_list(self, folder: MaskFolder, named: bool) -> None:
         if folder.classes and not self.one_object:
@@ -76,16 +75,12 @@ class Drawn(Keyed):
         if self.as_they_are:
             return
         if len(self.classes) == 2 and not self.one_object and folder.black_and_white:
-            names = sorted(self.classes.values(), key=lambda name: name != BACKGROUND)
-            self.classes, self.one_object = dict(enumerate(names)), True
+            self.classes, self.one_object = black_then_white(self.classes.values()), True
         if not (folder.classes or self.one_object):
-            raise InputError(
-                f"The masks have no class list ({', '.join(CLASS_FILES)}). Add a classes.txt whose line k, "
-                "from 0, names index k."
-            )
+            raise no_class_list("The masks")
 
-    def _read(self, entry: tuple[int, Any]) -> np.ndarray:
-        row, source = entry
+    def _read(self, row: int) -> np.ndarray:
+        source = self.given[row]
         if self.as_they_are:
             return read_mask(source)
         if self.folder:
@@ -107,7 +102,7 @@ class Drawn(Keyed):
 
     def name(self, row: int) -> str:
         """What messages call a mask."""
-        source = self.sources[row][1]
+        source = self.given[row]
         return str(source) if isinstance(source, str | Path) else f"mask {row!r}"
 
     def shown(self, photos: Sequence[Any]) -> dict[int, set[str]]:
@@ -131,7 +126,4 @@ class Drawn(Keyed):
 
     def numbered(self, classes: list[str], row: int) -> np.ndarray:
         """A mask as indices into other classes."""
-        lookup = np.full(256, UNLABELLED, np.uint8)
-        for value, name in self.classes.items():
-            lookup[value] = classes.index(name) if name in classes else UNLABELLED
-        return lookup[self[row]]
+        return renumbering(self.classes, classes, UNLABELLED, UNLABELLED)[self[row]]

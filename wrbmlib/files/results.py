@@ -19,7 +19,7 @@ from PIL import Image
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.files.cache import fingerprint
 from wrbmlib.files.classes import write_classes
-from wrbmlib.files.masks import write_mask
+from wrbmlib.files.masks import occurring, write_mask
 from wrbmlib.files.names import mask_names
 from wrbmlib.files.page import page, write_overlay
 from wrbmlib.files.record import READY, RECORD, TOP_FILES, files_of, read_record
@@ -163,7 +163,7 @@ def _write_photo(
     classes: Sequence[str],
 ) -> None:
     mask = masks["masks"]
-    entry["classes"] = np.flatnonzero(Image.fromarray(mask).histogram()).tolist()
+    entry["classes"] = sorted(occurring(mask))
     for kind, file in entry["files"].items():
         if kind == "overlays":
             write_overlay(folder / file, photo, mask, classes)

@@ -43,6 +43,9 @@ class Keyed(Mapping[int, Any]):
     def __getitem__(self, key: int) -> Any:
         return self.read(self.sources[key])
 
+    def __contains__(self, key: object) -> bool:
+        return key in self.sources
+
     def __iter__(self) -> Iterator[int]:
         return iter(self.sources)
 

@@ -1,6 +1,6 @@
 """How models take and give arrays: devices, seeds, checked rows and masks, and named parameters."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -57,19 +57,17 @@ def as_array(values: Any) -> np.ndarray:
     return np.asarray(values.cpu() if isinstance(values, torch.Tensor) else values)
 
 
-def misfits(
-    photos: Sequence[np.ndarray], masks: Mapping[int, Any], name: Callable[[int], str] = "mask {!r}".format
-) -> list[str]:
+def misfits(photos: Sequence[np.ndarray], masks: Mapping[int, Any]) -> list[str]:
     """A line for each mask that has no photo or not its photo's size, and for masks that teach nothing."""
     problems, seen = [], set()
     for index in masks:
         try:
             if index not in range(len(photos)):
-                raise InputError(f"{name(index)}: no such photo")
+                raise InputError(f"mask {index!r}: no such photo")
             mask = as_array(masks[index])
             if mask.shape != (wanted := photos[index].shape[:2]):
                 raise InputError(
-                    f"{name(index)}: its (height, width) is {mask.shape}, but its photo has {wanted}"
+                    f"mask {index!r}: its (height, width) is {mask.shape}, but its photo has {wanted}"
                 )
             seen |= {bool(mask.any()), bool(mask.all())}
         except InputError as error:

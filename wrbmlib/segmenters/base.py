@@ -107,7 +107,8 @@ class PhotoModel(Settings, ABC):
     @classmethod
     def load(cls, path: str | Path, backbone: str | Path | None = None, device: str | None = None) -> Self:
         """Read a model that ``save`` wrote. ``backbone`` says where its backbone is on this machine."""
-        header, state = _, saved = read_model(Path(path), cls.KIND)
+        header, saved = read_model(Path(path), cls.KIND)
+        state = saved
         if header["version"] == 1 and header["settings"]["preset"] == "default":
             header, state = resolve_name("wrbmlib.default.migration:upgraded")(header, state)
         model = cls.from_settings(header["settings"]).set_params(backbone=backbone, device=device)

@@ -65,9 +65,10 @@ class ForegroundSegmenter(PhotoModel):
         return self._adopt(preset, _CLASSES.copy())
 
     def _checked(self, given: Drawn, sources: Sequence[Any]) -> Drawn:
-        shown = given.shown(sources)
+        shown, any_whole = given.shown(sources), False
         for row in shown:
             mask = given[row]
+            any_whole |= UNLABELLED not in mask
             if self.preset == "paper" and np.mean(mask == UNLABELLED) > 0.5:
                 given.problems.append(
                     f"{given.name(row)}: most of it is unlabelled (255); label the whole photo"
@@ -76,8 +77,7 @@ class ForegroundSegmenter(PhotoModel):
                 log.warning(
                     "%s marks its photo's whole border as object. The object must be white.", given.name(row)
                 )
-        whole = [row for row in shown if UNLABELLED not in given[row]]
-        if whole and len(seen := set().union(*shown.values())) == 1:
+        if any_whole and len(seen := set().union(*shown.values())) == 1:
             given.problems.append(
                 f"every mask is all {'background' if BACKGROUND in seen else 'object'}; "
                 "draw the object white on black"
