@@ -51,8 +51,9 @@ default:
   features:
     backbone:
       name: facebook/dinov2-with-registers-small  # or a folder
-      min_patches: 400        # of 14 x 14 pixels; small photos are enlarged to this
-      max_patches: 1024       # and large ones reduced to this; time grows with it
+      min_patches: 600        # of 14 x 14 pixels; small photos are enlarged to this
+      max_patches: 600        # and large ones reduced to this, unless their classes are small; time grows with it
+      rounded: true           # 8-bit integers and bfloat16, where they are faster than float32
       early_layers: [0.33, 0.5]  # read beside the last, as shares of the network's depth
     components: 256           # principal components of the last layer
     early_components: 96      # and of each earlier one
@@ -71,7 +72,7 @@ default:
     learning_rate: 0.03
     weight_decay: 0.15
     batch_size: 512           # patches
-    n_updates: 300
+    n_updates: 500
   layers:
     spreading: 4              # times that the prior is averaged among cells of like colour
     colour_scale: 3           # in CIELAB

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 from hypothesis import settings
@@ -34,3 +36,16 @@ def collection(tmp_path_factory):
     folder = tmp_path_factory.mktemp("collection")
     write_folder(scenes(n_train=60, n_test=1, background=True, height=72), folder)
     return folder
+
+
+@pytest.fixture
+def page():
+    """A tab of Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program)
+        yield browser.new_page(viewport={"width": 1280, "height": 1000})
+        browser.close()

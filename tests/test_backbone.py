@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file, save_file
+from scipy.stats import zscore
 
 from wrbmlib import InputError, Segmenter
 from wrbmlib.datasets.scenes import scenes
 from wrbmlib.default import backbone as module
 from wrbmlib.default import network
+from wrbmlib.default.arithmetic import Arithmetic
 from wrbmlib.default.backbone import Backbone
 
 PHOTOS = list(scenes(3, 1).train.photos)
@@ -25,6 +27,59 @@ def saved_again(backbone, folder, rename=str):
     arrays = {rename(name): array.copy() for name, array in load_file(weights).items()}
     save_file(arrays, weights, {"format": "pt", "note": "a copy"})
     return str(folder)
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+@pytest.mark.parametrize("gated", [False, True])
+@pytest.mark.parametrize("family", ["dinov2", "dinov2_with_registers"])
+def test_our_network_agrees_with_that_of_transformers(tmp_path, family, gated, rounded):
+    from transformers import AutoConfig, AutoModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 3, "patch_size": 8}
+    config = AutoConfig.for_model(family, use_swiglu_ffn=gated, qkv_bias=not gated, image_size=40, **sizes)
+    theirs = AutoModel.from_config(config, attn_implementation="eager").eval().requires_grad_(False)
+    for parameter in theirs.parameters():  # No scale stays 1, and no bias 0.
+        parameter += 0.1 * torch.randn_like(parameter)
+    theirs.save_pretrained(tmp_path)
+    photo = PHOTOS[0][:24, :56]
+    pixels = torch.tensor((photo / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).permute(2, 0, 1)
+    wanted = theirs(pixels[None].float(), output_attentions=True, output_hidden_states=True)
+    ours = Backbone(str(tmp_path), min_patches=1, early_layers=[0.5], rounded=rounded).describe(photo, "cpu")
+    attention = wanted.attentions[-1][0, :, 0, -21:].T
+    pairs = [
+        (ours.features[:, :, 0], zscore(wanted.hidden_states[1][0, -21:], 1)),
+        (ours.features[:, :, 1], wanted.last_hidden_state[0, -21:]),
+        (ours.summary, wanted.last_hidden_state[0, 0]),
+        (ours.attention, (attention / attention.mean(0)).mean(1)),
+    ]
+    for own, right in pairs:
+        np.testing.assert_allclose(own.ravel(), np.ravel(right), atol=0.1 if rounded else 0.003)
+
+
+@pytest.mark.skipif(not Arithmetic.fastest(torch.device("cpu")).int8, reason="needs AVX2")
+@pytest.mark.parametrize("instructions", ["AVX2", "ALL"])
+def test_eight_bit_sums_do_not_overflow(instructions):
+    code = """
+import torch
+from wrbmlib.default.arithmetic import Arithmetic
+x, weight = torch.ones(3, 256) * torch.tensor([[1e-3], [1], [1e4]]), torch.ones(2, 256)
+x[:, 0], weight[1] = 0, -1
+torch.testing.assert_close(Arithmetic(True).linear(weight, torch.zeros(2))(x), x @ weight.T, rtol=.01, atol=0)
+"""
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}, check=True
+    )
+
+
+def test_a_model_of_one_arithmetic_works_with_another(backbone):
+    data = scenes(4, 2, background=True, height=60)
+    model = Segmenter(backbone=backbone).fit(
+        data.train.photos, masks=data.train.masks, mask_classes=data.classes
+    )
+    rounded = model.predict(data.test.photos)
+    model.preset_.features.backbone.rounded = False
+    assert np.mean(np.equal(model.predict(data.test.photos), rounded)) > 0.99
 
 
 def test_training_again_with_more_photos_on_several_threads(backbone, collection, tmp_path):
@@ -87,9 +142,9 @@ def test_a_deeper_network_with_registers_and_another_patch_size(tmp_path):
 
 
 def test_features_are_computed_anew_when_their_code_changes(backbone, tmp_path, monkeypatch):
-    runs, run = [], network.run
+    runs, run = [], network.Network.run
     monkeypatch.setenv("WRBM_CACHE", str(tmp_path))
-    monkeypatch.setattr(network, "run", lambda *args: runs.append(1) or run(*args))
+    monkeypatch.setattr(network.Network, "run", lambda *args: runs.append(1) or run(*args))
     monkeypatch.setattr(module, "_recipe", module._recipe.__wrapped__)
     for source, expected in (("old", 1), ("old", 1), ("new", 2)):
         (copy := tmp_path / "network.py").write_text(source)

@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wrbmlib.cli import main
 from wrbmlib.cluster import Cluster
 from wrbmlib.datasets.noise import Noise
 from wrbmlib.datasets.scenes import scenes
@@ -79,6 +80,31 @@ def test_features_can_be_extracted_on_the_cluster(scheduler):
     preset, photos = PaperPreset.from_settings(SETTINGS), scenes(24, 4, height=48).train.photos
     there = preset.prepare(photos, Cluster(scheduler.scheduler_address).map)
     assert np.array_equal(there.visible, preset.prepare(photos).visible)
+
+
+def test_the_commands_give_the_same_masks_on_a_cluster_that_loses_a_worker(
+    collection, backbone, tmp_path, monkeypatch
+):
+    def masks(name, *options):
+        photos, model = collection / "photos", tmp_path / f"{name}.safetensors"
+        train = ["train", photos, "--tags", collection / "tags.csv", "--out", model, "--backbone", backbone]
+        for command in (train, ["segment", model, photos, "--out", tmp_path / name]):
+            assert main(list(map(str, [*command, *options]))) == 0
+        return [path.read_bytes() for path in sorted((tmp_path / name / "masks").iterdir())]
+
+    def kill_one_midway(self, work, items):
+        for number, result in enumerate(spread(self, work, items)):
+            if number == 20 and work.func.__name__ == "_output":
+                killed.append(cluster.workers[0].pid)
+                os.kill(killed[0], signal.SIGKILL)
+            yield result
+
+    spread, killed = Cluster.map, []
+    monkeypatch.setattr(Cluster, "map", kill_one_midway)
+    monkeypatch.setenv("WRBM_CACHE_GB", "0")
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        there = masks("there", "--scheduler", cluster.scheduler_address)
+    assert killed and len(there) == 60 and there == masks("here")
 
 
 def test_the_scheduler_needs_no_wrbmlib(tmp_path):

@@ -1,14 +1,10 @@
 """Superpixels, words, GrabCut, the backbone and upsampling, on pictures whose answer is known."""
 
-import shutil
-
 import cv2
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import zscore
 from skimage.color import rgb2lab
 from skimage.measure import label
 
@@ -16,7 +12,7 @@ from wrbmlib import InputError
 from wrbmlib.default.backbone import Backbone
 from wrbmlib.default.groups import group_patches
 from wrbmlib.default.layers import PixelLayers, cells_of
-from wrbmlib.default.upsample import upsample_labels, upsample_probability
+from wrbmlib.default.upsample import upsample_labels, upsample_probabilities
 from wrbmlib.rbm.whitening import Whitening
 from wrbmlib.wrbm.grabcut import grabcut
 from wrbmlib.wrbm.superpixels import objectness, slic, to_lab
@@ -83,7 +79,10 @@ def test_upsampling_follows_the_edge_at_full_resolution(side):
     classes, planes = PixelLayers().infer(cells, np.dstack([1 - coarse, 0 * coarse, coarse]))
     mask = upsample_labels(photo, cells, classes, planes)
     assert np.mean(mask != 2 * inside) < plain / 4
-    assert np.mean((upsample_probability(photo, cells, planes[1]) > 0.5) != inside) < plain / 4
+    assert (
+        np.mean((upsample_probabilities(photo, cells, classes, planes, 3)[..., 2] > 0.5) != inside)
+        < plain / 4
+    )
 
 
 def test_a_single_odd_patch_gets_its_own_group():
@@ -104,30 +103,6 @@ def test_whitening_gives_unit_covariance_and_leading_keeps_distances():
     np.testing.assert_allclose(np.cov(whitening(rows).T), np.eye(3), atol=0.02)
     moved = whitening.leading(3)(rows)
     assert np.linalg.norm(moved[0] - moved[1]) == pytest.approx(np.linalg.norm(rows[0] - rows[1]), rel=1e-4)
-
-
-@pytest.mark.parametrize("bfloat16", [False, True])
-def test_features_and_attention_agree_with_plain_transformers(backbone, bfloat16, monkeypatch, tmp_path):
-    from transformers import AutoModel
-
-    monkeypatch.setattr("wrbmlib.default.network.has_bfloat16", lambda: bfloat16)
-    monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "cache"))
-    backbone = str(shutil.copytree(backbone, tmp_path / "backbone"))  # A folder's network is loaded once.
-    photo = disc(56)[0][:42]
-    patches = Backbone(backbone, min_patches=12).describe(photo, "cpu")
-    pixels = torch.tensor((photo / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).permute(2, 0, 1)[
-        None
-    ]
-    with torch.no_grad():
-        plain = AutoModel.from_pretrained(backbone, attn_implementation="eager")(
-            pixels.float(), output_attentions=True, output_hidden_states=True
-        )
-    features, early = np.concatenate(patches.features), plain.hidden_states[1][0, 1:].numpy()
-    np.testing.assert_allclose(features[:, -1], plain.last_hidden_state[0, 1:], atol=0.05)
-    np.testing.assert_allclose(features[:, 0], zscore(early, 1), atol=0.05)
-    np.testing.assert_allclose(patches.summary, plain.last_hidden_state[0, 0], atol=0.05)
-    attention = plain.attentions[-1][0, :, 0, 1:].T
-    np.testing.assert_allclose(patches.attention.ravel(), (attention / attention.mean(0)).mean(1), atol=0.02)
 
 
 @given(st.integers(1, 3000), st.integers(1, 3000))

@@ -1,14 +1,11 @@
 """The same code on a CUDA GPU gives the CPU's results, and its models load on a CPU."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 
 from wrbmlib import BernoulliRBM, BetaRBM, ForegroundSegmenter, GaussianRBM, Segmenter
 from wrbmlib.datasets.scenes import scenes
-from wrbmlib.default import network
 from wrbmlib.default.backbone import Backbone
 from wrbmlib.scores import confusion, summarise
 
@@ -26,11 +23,8 @@ def test_rbms(kind):
 
 
 def test_backbone(backbone):
-    pixels = Backbone(backbone).shrink(scenes(1, 1).test.photos[0])
-    cpu, gpu = (
-        network.run(Path(backbone), pixels, [0.5], torch.device(device))["features"]
-        for device in ("cpu", "cuda")
-    )
+    network, photo = Backbone(backbone, rounded=False), scenes(1, 1).test.photos[0]
+    cpu, gpu = (network.describe(photo, device).features for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu, cpu, atol=0.05)
 
 

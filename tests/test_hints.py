@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from wrbmlib.default.drawn import DrawnGroups
 from wrbmlib.default.groups import Groups
-from wrbmlib.default.hints import Drawn, Hints, by_rarity, drawn_cues, with_drawn_classes
+from wrbmlib.default.hints import Hints, by_rarity, look_alike_cues
 
 
 def planted(kinds, n_photos=60):
@@ -18,20 +19,24 @@ def planted(kinds, n_photos=60):
     return groups, truth, torch.tensor((truth[..., None] == np.arange(5)).any(1)).float()
 
 
+def place(groups, tags, background, more):
+    return Hints().place(groups, tags, background, look_alike_cues(groups, tags, background) | more)
+
+
 def strokes(groups, truth, rows):
     """A dab of each class that these photos show, on one of its groups."""
     patches = torch.zeros(len(rows), 12, 5)
     for own, row in zip(patches, rows, strict=True):
         labels, first = np.unique(truth[row], return_index=True)
         own[first, labels] = 1
-    return Drawn(groups.features[rows], patches, 0.01)
+    return DrawnGroups(groups.features[rows], patches, 0.01, torch.tensor(rows))
 
 
 @pytest.mark.parametrize("background", [False, True])
 def test_tags_alone_give_each_group_its_class(background):
     first = int(background)
     groups, truth, tags = planted(lambda rng: [0] * first + [*rng.choice(range(first, 5), 2, replace=False)])
-    guess = Hints().place(groups, tags, background, {})
+    guess = place(groups, tags, background, {})
     assert np.mean(guess.argmax(2).numpy() == truth) > 0.97
     assert not (guess * (1 - tags[:, None])).any()
     np.testing.assert_allclose(guess.sum(2), 1, atol=1e-5)
@@ -40,10 +45,9 @@ def test_tags_alone_give_each_group_its_class(background):
 @pytest.mark.parametrize("n_drawn", [1, 3])
 def test_strokes_tell_apart_two_tags_that_are_always_together(n_drawn):
     groups, truth, tags = planted(lambda rng: [[0, 1, 2], [0, 3, 4], [0, 3, 3], [0, 4, 4]][rng.integers(4)])
-    cues = drawn_cues(groups, strokes(groups, truth, np.flatnonzero(tags[:, 1])[:n_drawn]))
-    without, given = (
-        (Hints().place(groups, tags, True, more).argmax(2).numpy() == truth) for more in ({}, cues)
-    )
+    drawn = strokes(groups, truth, np.flatnonzero(tags[:, 1])[:n_drawn])
+    cues = drawn.cues(groups, place(groups, tags, True, {}), True)
+    without, given = ((place(groups, tags, True, more).argmax(2).numpy() == truth) for more in ({}, cues))
     pair = np.isin(truth, [1, 2])
     assert without[pair].mean() < 0.7 and given[pair].mean() > 0.97 and given[~pair].mean() > 0.97
 
@@ -52,13 +56,24 @@ def test_strokes_tell_apart_two_tags_that_are_always_together(n_drawn):
 def test_a_tag_is_placed_wherever_its_photos_stand_in_the_list(rows):
     photo = iter(range(60))
     groups, truth, tags = planted(lambda rng: [0, rng.integers(1, 4), 4 * (next(photo) in rows)])
-    assert (Hints().place(groups, tags, True, {}).argmax(2).numpy()[truth == 4] == 4).all()
+    assert (place(groups, tags, True, {}).argmax(2).numpy()[truth == 4] == 4).all()
+
+
+def test_corrections_on_odd_groups_do_not_turn_their_whole_class():
+    """Each is on a group that looks like class 1, and says that it is background."""
+    groups, truth, tags = planted(lambda rng: [0, *rng.choice(range(1, 5), 2, replace=False)])
+    rows = np.flatnonzero(tags[:, 1])[:3]
+    patches = torch.zeros(3, 12, 5)
+    patches[range(3), (truth[rows] == 1).argmax(1), 0] = 0.5
+    drawn = DrawnGroups(groups.features[rows], patches, 0.01, torch.tensor(rows))
+    guess = place(groups, tags, True, drawn.cues(groups, place(groups, tags, True, {}), True))
+    assert np.mean(guess.argmax(2).numpy() == truth) > 0.97
 
 
 def test_a_class_that_was_only_drawn_is_found_in_other_photos():
     groups, truth, tags = planted(lambda rng: [0, *rng.choice(range(1, 5), 2, replace=False)])
     drawn = strokes(groups, truth, np.flatnonzero(tags[:, 4])[:3])
-    assert torch.equal(with_drawn_classes(tags * (torch.arange(5) < 4), groups, drawn), tags)
+    assert torch.equal(drawn.added_to(tags * (torch.arange(5) < 4), groups), tags)
 
 
 def test_rare_tags_and_untagged_photos_come_early():

@@ -10,11 +10,15 @@ from skimage.measure import label
 from wrbmlib.default.examples import Rows, patch_shares
 from wrbmlib.default.preset import DefaultPreset
 from wrbmlib.default.tiles import blended, in_windows
+from wrbmlib.default.upsample import upsample_labels
 from wrbmlib.scores import foreground_iou
 
 SIDE, GRID = 224, 16
 Y, X = np.mgrid[:SIDE, :SIDE]
-paint = DefaultPreset().paint
+
+
+def paint(photo, patches):
+    return upsample_labels(photo, *DefaultPreset().layered(photo, patches))
 
 
 def picture(inside, noise=4):

@@ -8,6 +8,7 @@ import torch
 from wrbmlib import InputError
 from wrbmlib.datasets.scenes import scenes
 from wrbmlib.default import network
+from wrbmlib.default.arithmetic import Arithmetic
 from wrbmlib.default.backbone import Backbone
 from wrbmlib.parallel import thread_map
 
@@ -36,7 +37,8 @@ def test_errors_of_reading_and_of_work_come_through_and_threads_are_restored():
 
 
 def test_photos_that_share_the_backbone_do_not_mix(backbone):
-    run = partial(network.run, Path(backbone), depths=[0.5], device=torch.device("cpu"))
+    cpu = torch.device("cpu")
+    run = partial(network.load(Path(backbone), cpu, Arithmetic.fastest(cpu)).run, depths=[0.5])
     photos = [Backbone(backbone, min_patches=60).shrink(photo) for photo in scenes(16, 1).train.photos]
     together, alone = (list(mapper(run, photos)) for mapper in (thread_map, map))
     torch.testing.assert_close(together, alone, atol=0.01, rtol=0.01)

@@ -154,7 +154,7 @@ def test_an_interrupted_run_leaves_earlier_output_whole_and_its_features_are_reu
 
     def interrupt_the_second(self, photo):
         calls.append(photo[0, 0].tolist())
-        if len(calls) == 2:
+        if calls[-1] == [0, 0, 255] and calls.count(calls[-1]) == 1:
             raise KeyboardInterrupt
         return run(self, photo)
 
@@ -163,7 +163,7 @@ def test_an_interrupted_run_leaves_earlier_output_whole_and_its_features_are_reu
         quick.segment(few, tmp_path / "out")
     assert contents(tmp_path / "out") == before
     quick.segment(few, tmp_path / "out")
-    assert calls == [[255, 0, 0], [0, 0, 255], [0, 0, 255]]
+    assert sorted(calls) == [[0, 0, 255], [0, 0, 255], [255, 0, 0]]
 
 
 def test_other_files_and_other_runs_are_never_overwritten(quick, few, tmp_path):
@@ -173,7 +173,7 @@ def test_other_files_and_other_runs_are_never_overwritten(quick, few, tmp_path):
         quick.segment(few, tmp_path / "mine")
     for name in ("0000.png", "0001.png"):
         quick.segment(few / name, tmp_path / "out")
-    assert (tmp_path / "out/index.html").read_text().count("<figure>") == 2
+    assert (tmp_path / "out/index.html").read_text().count("<figure data") == 2
     with pytest.raises(InputError, match="0001.png"):
         quick.segment(few / "0000.png", tmp_path / "out", tags=["tree"])
 
@@ -214,6 +214,8 @@ def test_names_and_tags_stay_text(few, tmp_path):
     Segmenter("paper", options=QUICK).fit(few, tags).segment(few, tmp_path / "out")
     page = (tmp_path / "out/index.html").read_text()
     assert "<script>" not in page and "<img src=x>" not in page
+    table = (tmp_path / "out/photos.csv").read_text("utf-8-sig")
+    assert ",area_=cmd()," in table and ",=" not in table
     assert "&lt;script&gt;" in page and 'href="masks/%3Cimg%20src%3Dx%3E%23%26.png"' in page
 
 

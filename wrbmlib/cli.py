@@ -7,6 +7,7 @@ import logging
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -33,12 +34,22 @@ def _shared(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def _mapper(args: argparse.Namespace) -> Any:
+    if not args.scheduler:
+        return None
+    if not find_spec("distributed"):
+        raise InputError("--scheduler needs Dask. In wrbmlib's checkout, run: pip install '.[cluster]'")
+    from wrbmlib.cluster import Cluster
+
+    return Cluster(args.scheduler).map
+
+
 def _train(args: argparse.Namespace) -> None:
     _check_output(args.out)
     from wrbmlib.segmenters.tags import Segmenter
 
     model = Segmenter(background=not args.no_background, tag_separator=args.tag_separator, **_shared(args))
-    model.fit(args.photos, args.tags, masks=args.masks).save(args.out)
+    model.fit(args.photos, args.tags, _mapper(args), masks=args.masks).save(args.out)
     print(f"Saved {args.out}, with {len(model.classes_)} classes: {', '.join(model.classes_)}")
     if len(model.tag_report_):
         _write_report(model.tag_report_, args.out.with_suffix(".tag-report.csv"))
@@ -76,7 +87,7 @@ def _train_foreground(args: argparse.Namespace) -> None:
     from wrbmlib.segmenters.foreground import ForegroundSegmenter
 
     model = ForegroundSegmenter(size=args.size, occlusion=args.occlusion, **_shared(args))
-    model.fit(args.photos, args.backgrounds, args.masks).save(args.out)
+    model.fit(args.photos, args.backgrounds, args.masks, _mapper(args)).save(args.out)
     if args.save_background:
         model.save_background(args.save_background)
     print(f"Saved {args.out}")
@@ -97,7 +108,7 @@ def _segment(args: argparse.Namespace) -> None:
         model.set_background(args.backgrounds, without=args.photos)
     if args.tag_separator and kind == "tag":
         model.set_params(tag_separator=args.tag_separator)
-    model.segment(args.photos, args.out, args.tags, args.cutouts, args.tiles)
+    model.segment(args.photos, args.out, args.tags, args.cutouts, args.tiles, args.export, _mapper(args))
 
 
 def _evaluate(args: argparse.Namespace) -> None:
@@ -142,6 +153,9 @@ def _parser() -> argparse.ArgumentParser:
     segment("--tags", type=Path, metavar="FILE", help="label each photo only with its own tags")
     segment("--tiles", action="store_true", help="see large pictures in pieces of the training photos' size")
     segment("--cutouts", action="store_true", help="also write the photos with a transparent background")
+    segment(
+        "--export", action="append", choices=["coco", "yolo", "cvat"], help="for other tools; may be repeated"
+    )
     segment("--backgrounds", type=Path, metavar="DIR", help=f"replace a foreground model's: {backgrounds}")
 
     for add in (train, fore):
@@ -153,6 +167,7 @@ def _parser() -> argparse.ArgumentParser:
     for add in (train, fore, segment):
         add("--backbone", metavar="DIR", help="a folder, or a hub name, to take DINOv2 from")
         add("--device", help="cpu, cuda, cuda:1, ... (default: a CUDA GPU if there is one)")
+        add("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers share the photos")
 
     score = command("evaluate", _evaluate, "score masks against true ones")
     score("dir", type=Path, metavar="DIR", help="a folder that segment wrote")

@@ -1,12 +1,12 @@
 """Scoring a folder of masks against true ones."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.files.classes import (
@@ -17,9 +17,11 @@ from wrbmlib.files.classes import (
     read_classes,
     renumbering,
 )
-from wrbmlib.files.masks import MaskFolder, read_mask
+from wrbmlib.files.cvat import open_masks
+from wrbmlib.files.masks import MaskFolder, read_mask, read_result
 from wrbmlib.files.names import find_photos
 from wrbmlib.files.record import READY, read_record
+from wrbmlib.progress import progress
 from wrbmlib.scores import confusion, foreground_iou, per_class, summarise
 
 _ONE_OBJECT = [BACKGROUND, "foreground"]
@@ -80,7 +82,9 @@ def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
     files, protocol = _predictions(Path(folder))
     if not (predicted := read_classes(Path(folder))):
         raise InputError(f"{folder} has no classes.txt; is it a folder that segment wrote?")
-    truths, guessed = MaskFolder(Path(true_masks), list(files)), list(predicted.names.values())
+    guessed = list(predicted.names.values())
+    truths = open_masks(Path(true_masks), list(files), BACKGROUND in guessed)
+    read_guess = partial(read_result, classes=guessed) if read_record(Path(folder)) else read_mask
     true_names, read_truth = _truth(truths, guessed)
     classes, problems = list(dict.fromkeys(true_names.values())), truths.problems
     other = len(classes)  # One last index for every name that the true masks lack.
@@ -88,9 +92,9 @@ def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
     to_truth = renumbering(true_names, classes, other, UNLABELLED)
     counts, overlaps = np.zeros((len(classes) + 1,) * 2, np.int64), []
     saw_unlabelled = False
-    for name, path in tqdm(truths.files.items(), "Scoring", leave=False, delay=1):
+    for name, path in progress(truths.files.items(), "Scoring"):
         try:
-            truth, guess = to_truth[read_truth(path)], to_guess[read_mask(files[name])]
+            truth, guess = to_truth[read_truth(path)], to_guess[read_guess(files[name])]
             if truth.shape != guess.shape:
                 raise InputError(
                     f"{path}: its (height, width) is {truth.shape}, but {name} has {guess.shape}"

@@ -15,6 +15,10 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _MOST_THREADS = 16  # Each holds a few decoded photos.
 
+# Once glibc has freed a block this large, it reuses smaller ones. Otherwise it fetches each large array's
+# pages from the system anew, which costs the backbone a third of its time.
+np.empty(32_000_000, np.uint8)
+
 
 @contextmanager
 def one_thread() -> Iterator[None]:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any
 
-import cv2
 import numpy as np
 import pandas as pd
 
 from wrbmlib.errors import InputError
 from wrbmlib.files.classes import UNLABELLED
+from wrbmlib.files.pieces import count_pieces
 
 NAMES = ["class accuracy", "pixel accuracy", "mean IoU"]
 KNOWN, UNKNOWN = PROTOCOLS = "tags known", "tags unknown"
@@ -50,9 +50,7 @@ def foreground_iou(truth: np.ndarray, guess: np.ndarray) -> float:
 
 def pieces(masks: Iterable[np.ndarray], classes: Iterable[int]) -> int:
     """How many connected pieces of these classes the masks have in all."""
-    return sum(
-        cv2.connectedComponents((mask == k).view(np.uint8))[0] - 1 for mask, k in product(masks, classes)
-    )
+    return sum(count_pieces(mask, k) for mask, k in product(masks, classes))
 
 
 def pixel_accuracy(truth: np.ndarray, guess: np.ndarray) -> float:

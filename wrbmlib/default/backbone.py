@@ -2,18 +2,17 @@
 
 from dataclasses import field
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import cv2
 import numpy as np
-import torch
 from huggingface_hub import hf_hub_download
 from pydantic import Field, PositiveInt
 from safetensors import SafetensorError, deserialize
 
-from wrbmlib.default import network
+from wrbmlib.default import arithmetic, network
+from wrbmlib.default.arithmetic import Arithmetic
 from wrbmlib.default.network import FILES, unavailable
 from wrbmlib.errors import InputError
 from wrbmlib.files.cache import cached, fingerprint, source_fingerprint
@@ -43,14 +42,16 @@ class Backbone(Settings):
     side: if given, every photo is seen with about the pixels of a square of this side instead.
     early_layers: those that are read beside the last, as shares of the network's depth. The last layer
         knows what a thing is, but describes the whole photo in every patch; these know textures.
+    rounded: compute in 8-bit integers and bfloat16 where the processor is faster at them, not in float32.
     """
 
     name: str = NAME
     revision: str | None = None
-    min_patches: PositiveInt = 400
-    max_patches: PositiveInt = 1024
+    min_patches: PositiveInt = 600
+    max_patches: PositiveInt = 600
     side: PositiveInt | None = None
     early_layers: list[Annotated[float, Field(gt=0, lt=1)]] = field(default_factory=lambda: [0.33, 0.5])
+    rounded: bool = True
 
     def folder(self) -> Path:
         """Where the network's files are, after downloading them if need be."""
@@ -89,8 +90,11 @@ class Backbone(Settings):
     def describe(self, photo: np.ndarray, device: str | None = None) -> Patches:
         """The features of an RGB photo; they are cached on disk."""
         pixels, folder, place = self.shrink(photo), self.folder(), pick_device(device)
-        key = fingerprint(_recipe(folder, place), self.early_layers, pixels)
-        return Patches(**cached(key, lambda: network.run(folder, pixels, self.early_layers, place)))
+        numbers = Arithmetic.fastest(place) if self.rounded else Arithmetic()
+        key = fingerprint(_recipe(folder), numbers, self.early_layers, pixels)
+        return Patches(
+            **cached(key, lambda: network.load(folder, place, numbers).run(pixels, self.early_layers))
+        )
 
 
 def _is_folder(name: str) -> bool:
@@ -124,8 +128,7 @@ def _format_1_stamp(folder: Path) -> str:
 
 
 @cache
-def _recipe(folder: Path, device: torch.device) -> str:
-    """A hash of all that features depend on, beside the pixels."""
-    files = _weights(folder), (folder / FILES[0]).read_bytes()
-    code = source_fingerprint(Path(network.__file__))
-    return fingerprint(*files, code, version("transformers"), network.halved(device))
+def _recipe(folder: Path) -> str:
+    """A hash of the network and of the code that runs it."""
+    code = source_fingerprint(Path(network.__file__), Path(arithmetic.__file__))
+    return fingerprint(_weights(folder), (folder / FILES[0]).read_bytes(), code)

@@ -9,18 +9,17 @@ import numpy as np
 from pydantic import PositiveInt
 
 from wrbmlib.default.backbone import Backbone
-from wrbmlib.default.groups import Groups, group_patches, unit
+from wrbmlib.default.familiar import COMPONENTS, Landmarks
+from wrbmlib.default.groups import Groups, group_patches, spaced, unit
 from wrbmlib.parallel import Mapper
 from wrbmlib.rbm.arrays import State, nest, unnest
 from wrbmlib.rbm.whitening import Whitening
 from wrbmlib.settings import Fraction, Settings, settings
 
 _PHOTOS, _PATCHES = 128, 160  # Evenly spaced photos, and patches of each, that suffice to find components.
-_EARLY_WHITENING = (
-    0.5  # A few directions, such as brightness, would otherwise drown the early layers' others.
-)
+_EARLY_WHITENING = 0.5  # A few directions, such as brightness, would otherwise drown the early layers.
 _POOLING_POWER = 0.3  # A small thing earns a tag as a large one does, so area counts little in a summary.
-_POOLED_WEIGHT = 1.5  # Beside the class token, which overlooks small things.
+_POOLED_WEIGHT, _LANDMARK_WEIGHT = 1.5, 2.0  # Beside the class token, which overlooks small things.
 
 
 class Seen(NamedTuple):
@@ -30,7 +29,9 @@ class Seen(NamedTuple):
     uncentred: np.ndarray  # the same, with the photo's mean left in
     member: np.ndarray  # (rows, columns): each patch's group
     groups: Groups
-    summary: np.ndarray  # of the whole photo: the class token, then the pooled groups
+    summary: np.ndarray  # of the whole photo: its class token, pooled groups and likeness to the landmarks
+    strangeness: float
+    foreign: np.ndarray  # (patches,): that of each patch
 
 
 @settings
@@ -51,9 +52,12 @@ class PatchFeatures(Settings):
         """Find the components."""
         self.stamp_ = self.backbone.stamp()
         chosen = (photos[row] for row in spaced(len(photos), _PHOTOS))
-        *early, last = np.concatenate(list(mapper(partial(self._some, device), chosen))).swapaxes(0, 1)
+        samples = list(mapper(partial(self._some, device), chosen))
+        *early, last = np.concatenate(samples).swapaxes(0, 1)
         self.whitenings_ = [Whitening.fit(last, self.components, 0)]
         self.whitenings_ += [Whitening.fit(rows, self.early_components, _EARLY_WHITENING) for rows in early]
+        looks = (self.whitenings_[0](own[:, -1])[:, :COMPONENTS] for own in samples)
+        self.landmarks_ = Landmarks.fit([own - self.centring * own.mean(0) for own in looks])
         return self
 
     def _some(self, device: str | None, photo: np.ndarray) -> np.ndarray:
@@ -76,23 +80,21 @@ class PatchFeatures(Settings):
         groups = groups._replace(features=(groups.features - scene).astype(np.float16))
         weight = groups.area**_POOLING_POWER
         pooled = weight / weight.sum() @ groups.features
-        summary = np.concatenate([unit(patches.summary.astype(np.float32)), _POOLED_WEIGHT * unit(pooled)])
-        return Seen(uncentred - scene, uncentred, member, groups, summary)
+        likeness = self.landmarks_.likeness(groups.features[groups.area > 0])
+        token = unit(patches.summary.astype(np.float32))
+        summary = np.concatenate([token, _POOLED_WEIGHT * unit(pooled), _LANDMARK_WEIGHT * likeness])
+        visible = uncentred - scene
+        strangeness = self.landmarks_.strangeness(visible.reshape(member.size, -1))
+        return Seen(visible, uncentred, member, groups, summary, *strangeness)
 
     def get_state(self) -> State:
         """What was learnt, as named arrays."""
         parts = {f"layer{k}": whitening.state() for k, whitening in enumerate(self.whitenings_)}
-        return nest(**parts) | {"backbone": self.stamp_}
+        return nest(**parts, landmarks=self.landmarks_._asdict()) | {"backbone": self.stamp_}
 
     def set_state(self, state: State) -> Self:
         """The inverse of ``get_state``."""
         layers = range(1 + len(self.backbone.early_layers))
         self.whitenings_ = [Whitening(**unnest(state, f"layer{k}")) for k in layers]
-        self.stamp_ = state["backbone"]
+        self.stamp_, self.landmarks_ = state["backbone"], Landmarks(**unnest(state, "landmarks"))
         return self
-
-
-def spaced(length: int, most: int) -> list[int]:
-    """At most so many indices below ``length``, evenly spaced."""
-    count = min(length, most)
-    return [k * length // count for k in range(count)]

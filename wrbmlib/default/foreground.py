@@ -7,18 +7,18 @@ from typing import ClassVar, Self
 import cv2
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from wrbmlib.default.completion import Completion
 from wrbmlib.default.examples import Rows
-from wrbmlib.default.features import spaced
-from wrbmlib.default.groups import Groups, group_patches
-from wrbmlib.default.layers import cells_of
-from wrbmlib.default.preset import DefaultPreset
-from wrbmlib.default.upsample import upsample_probability
+from wrbmlib.default.features import Seen
+from wrbmlib.default.groups import Groups, group_patches, spaced
+from wrbmlib.default.memo import Memo
+from wrbmlib.default.preset import DefaultPreset, TrainingPhotos
 from wrbmlib.errors import InputError
+from wrbmlib.files.outputs import Labelled
 from wrbmlib.files.sources import Keyed, Lazy
-from wrbmlib.parallel import stacked, thread_map
+from wrbmlib.parallel import Mapper, stacked, thread_map
+from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, nest, unnest
 from wrbmlib.settings import Fraction, settings
 
@@ -55,13 +55,11 @@ class ObjectPreset(DefaultPreset):
         "size": "features__backbone__side",
     }
 
-    def fit_background(self, backgrounds: Sequence[np.ndarray]) -> Self:
+    def fit_background(self, backgrounds: Sequence[np.ndarray], mapper: Mapper = thread_map) -> Self:
         """Describe photos without the object. A fitted model then learns again, against these."""
         self.check_settings()
         rows = spaced(len(backgrounds), _BACKGROUNDS)
-        pooled = tqdm(
-            thread_map(self._pool, (backgrounds[row] for row in rows)), "Backgrounds", len(rows), leave=False
-        )
+        pooled = progress(mapper(self._pool, (backgrounds[row] for row in rows)), "Backgrounds", len(rows))
         features, area = stacked(pooled, len(rows))
         backbone = self.features.backbone
         network = {"backbone": backbone.stamp(), "early_layers": np.array(backbone.early_layers)}
@@ -100,26 +98,33 @@ class ObjectPreset(DefaultPreset):
             features = last @ np.linalg.lstsq(rows[:, : last.shape[2]], rows, rcond=1e-3)[0]
         return features - self.features.centring * area[:, None] @ features, area
 
-    def fit_object(self, photos: Sequence[np.ndarray], masks: Mapping[int, np.ndarray] | None = None) -> Self:
+    def fit_object(
+        self,
+        photos: Sequence[np.ndarray],
+        masks: Mapping[int, np.ndarray] | None = None,
+        mapper: Mapper = thread_map,
+    ) -> Self:
         """Learn the object. ``masks``, by photo index, have 1 for it, 0 for the rest and 255 for either."""
         masks = masks or {}
         chosen = sorted({*spaced(len(photos), self.max_photos), *masks})
         photos = Lazy(photos.__getitem__, chosen)
         masks = Keyed(masks.__getitem__, {k: row for k, row in enumerate(chosen) if row in masks})
-        while True:
-            examples, others = self.prepare(photos, masks=masks, n_labels=2).examples, None
-            if hasattr(self, "background_"):
-                others = self._others(
-                    np.concatenate([examples[k].visible for k in spaced(len(examples), 50)])
-                )
-            without = [
-                Groups(own, area, *np.zeros((3, len(area)))) for own, area in zip(*others or (), strict=True)
-            ]
-            shares = self.place(examples, dict.fromkeys(examples, np.ones(2, bool)), True, without)
-            rows = self.labelled(examples, shares)
-            self.teach(examples, shares, with_background(rows, *others) if others else rows)
-            if not self._look_closer(True):
-                break
+        return self.fit(photos, np.ones((len(photos), 2), bool), True, masks, mapper)
+
+    def learn(
+        self, prepared: TrainingPhotos, tags: np.ndarray, background: bool, memo: Memo | None = None
+    ) -> Self:
+        """Every photo has the tag, so there is nothing to audit."""
+        examples, others = prepared.examples, None
+        if hasattr(self, "background_"):
+            some = list(examples.values())
+            others = self._others(np.concatenate([some[k].visible for k in spaced(len(some), 50)]))
+        without = [
+            Groups(own, area, *np.zeros((3, len(area)))) for own, area in zip(*others or (), strict=True)
+        ]
+        shares = self.place(examples, {row: tags[row] for row in examples}, True, Memo(), without)
+        rows = self.labelled(examples, shares)
+        self.teach(examples, shares, with_background(rows, *others) if others else rows)
         masked = any(example.is_masked for example in examples.values())
         self.memory_, self.threshold_ = rows.thinned(_REMEMBERED), np.array(0.5 if masked else self.threshold)
         if self.occlusion:
@@ -138,22 +143,24 @@ class ObjectPreset(DefaultPreset):
         shown = (_SHARPNESS * (shown / shown.max().clamp_min(_LEAST_PEAK) - float(self.threshold_))).sigmoid()
         return torch.stack([1 - shown, shown], 1)
 
-    def probability(self, photo: np.ndarray, patches: np.ndarray) -> np.ndarray:
-        """P(the object is shown) at each pixel, from the probabilities of the patches."""
-        cells = cells_of(photo, patches.shape)
-        classes, planes = self.layers.infer(cells, patches)
-        return upsample_probability(photo, cells, planes[classes == 1].sum(0))
+    def _hidden(self, seen: Seen, visible: np.ndarray) -> np.ndarray:
+        """P(the object is hidden) at each pixel. A hidden outline follows no edge of the photo."""
+        shown = cv2.resize(visible.astype(np.float32), seen.member.shape[::-1], interpolation=cv2.INTER_AREA)
+        return cv2.resize(self.completion.hidden(seen.visible, shown), visible.shape[::-1])
+
+    def assess(self, photo: np.ndarray, seen: Seen, tags: np.ndarray | None = None) -> Labelled:
+        found = super().assess(photo, seen, tags)
+        if not self.occlusion:
+            return found
+        return found._replace(completed=found.mask | (self._hidden(seen, found.mask) > 0.5))
 
     def predict_proba(self, photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities of the visible mask and of the completed shape, at the photo's own size."""
-        patches = self.patch_probabilities(seen := self.describe(photo))
-        visible = self.probability(photo, patches)
+        seen = self.describe(photo)
+        visible = self.probabilities(photo, seen)[..., 1]
         if not self.occlusion:
             return visible, visible
-        shown = cv2.resize(visible, patches.shape[1::-1], interpolation=cv2.INTER_AREA)
-        # A hidden outline follows no edge of the photo.
-        hidden = cv2.resize(self.completion.hidden(seen.visible, shown), photo.shape[1::-1])
-        return visible, (visible + hidden).clip(0, 1)
+        return visible, np.maximum(visible, self._hidden(seen, visible > 0.5))
 
     def get_state(self) -> State:
         """Everything learnt, the background included."""

@@ -29,6 +29,12 @@ class Groups(NamedTuple):
         return normalize(self.area**_AREA_POWER, p=1, dim=1)
 
 
+def spaced(length: int, most: int) -> list[int]:
+    """At most so many indices below ``length``, evenly spaced."""
+    count = min(length, most)
+    return [k * length // count for k in range(count)]
+
+
 def unit(rows: np.ndarray) -> np.ndarray:
     """Rows scaled to length 1."""
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(1e-6)
@@ -38,6 +44,17 @@ def affinity(features: Tensor, sharpness: float, log_weight: Tensor | float = 0.
     """Rows that average over a photo's groups or patches, most over those that look alike."""
     directions = normalize(features, dim=-1)
     return (directions @ directions.mT).mul_(sharpness).add_(log_weight).softmax(-1)
+
+
+def far_apart(points: np.ndarray, count: int) -> np.ndarray:
+    """So many rows' indices, each drawn by its squared distance from those before, as k-means++ does."""
+    chosen, distance, lengths = [], np.ones(len(points), np.float32), np.square(points).sum(1)
+    for k, draw in enumerate(np.random.default_rng(0).random(count)):
+        total = distance.cumsum()
+        chosen.append(new := total.searchsorted(np.float32(draw) * total[-1]))
+        to_new = (lengths + lengths[new] - 2 * (points @ points[new])).clip(0)
+        distance = np.minimum(distance, to_new) if k else to_new
+    return np.array(chosen)
 
 
 def group_patches(features: np.ndarray, attention: np.ndarray, step: int = 1) -> tuple[np.ndarray, Groups]:

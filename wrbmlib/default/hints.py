@@ -4,8 +4,8 @@ Each pair of a group and a tag gets a few *cues*, and their weighted sum is the 
 background. No photo is evidence about itself, which keeps a mistake from confirming itself.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import field
-from typing import NamedTuple
 
 import torch
 from pydantic import NonNegativeInt, PositiveFloat
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from wrbmlib.default.groups import Groups, affinity
+from wrbmlib.default.ridge import products, solve, with_intercept
 from wrbmlib.errors import refuse
 from wrbmlib.settings import Settings, settings
 
@@ -24,27 +25,22 @@ _COMPONENTS, _WHITENING = 128, 0.3  # Look-alikes are sought in the last layer, 
 _KERNEL_WIDTH = 0.05  # A look-alike counts e times less for each such step down in cosine similarity.
 _FEW_WITHOUT = 5  # With so few photos without a tag, what they lack says half as much.
 _CENTRED = 0.5  # Where attention and nearness to the centre correlate this well, photos are of objects.
-_INTERCEPT = 5.0  # The constant input of a regression; it is large, so that the ridge spares it.
 _FOLDS = 3
 _RIDGE_PHOTOS = 100  # The ridge grows with the photos, as if there were so many more.
 _CLUTTER_RIDGE = 13  # Among untagged objects, a sharp fit shrinks a cat to the head that tells it from a dog.
 _LEAST_PEAK = 0.2  # Of a class's typical score: a photo that lacks it should not have its best group raised.
-_STROKE_RIDGE = 300.0  # In labelled groups.
-_TWIN_WIDTH = 0.15  # Like ``_KERNEL_WIDTH``, for the likeness to a group that was drawn on.
-_FOUND = 0.6  # Of a drawn class's typical score: enough to count a photo as having it, if no tag names it.
 
 # These weights were fitted to the true masks of training photos; docs/default.md says which, and how.
-# That of a twin was then doubled, so that a correction holds wherever the same thing is seen again.
 FIRST = {
     "attention": 1.9,
     "attention in objects": 2.7,
     "border, everywhere": -1.7,
     "everywhere": 5.3,
     "excess": 7.2,
-    "has masks": -3.7,
-    "has strokes": -3.2,
-    "like masks": 4.2,
-    "like strokes": 11.2,
+    "has masks": -5.5,
+    "has strokes": -7.9,
+    "like masks": 9.0,
+    "like strokes": 19.6,
     "nearer": 10.3,
     "off centre": -2.5,
     "off centre in clutter": 3.6,
@@ -52,16 +48,15 @@ FIRST = {
     "recurs in clutter": 12.9,
     "tag": -2.7,
     "tag in clutter": -1.4,
-    "twin of a stroke": 12.0,
 }
 LATER = {
     "attention": 0.3,
     "attention in objects": 1.3,
     "frequency": -0.8,
-    "has masks": -1.5,
-    "has strokes": -1.0,
-    "like masks": 2.4,
-    "like strokes": 1.9,
+    "has masks": -1.0,
+    "has strokes": -3.0,
+    "like masks": 1.9,
+    "like strokes": 5.0,
     "of peak": 4.2,
     "of peak in clutter": 5.8,
     "of peak in objects": 5.3,
@@ -71,19 +66,11 @@ LATER = {
     "off centre in clutter": 2.1,
     "recurs": 7.8,
     "score": 3.4,
+    "shift": 3.9,
     "tag": -3.3,
     "tag in clutter": -7.0,
     "tag in objects": -2.2,
-    "twin of a stroke": 12.0,
 }
-
-
-class Drawn(NamedTuple):
-    """The groups of the photos that have strokes or masks."""
-
-    features: Tensor  # (photos, groups, width)
-    patches: Tensor  # (photos, groups, labels): how many patches' worth of each label was drawn on each
-    coverage: float  # the share of those photos that is labelled
 
 
 def by_rarity(tags: Tensor) -> Tensor:
@@ -94,7 +81,8 @@ def by_rarity(tags: Tensor) -> Tensor:
     return order[turn.amin(1).argsort(stable=True)]
 
 
-def _peak(groups: Groups, values: Tensor) -> Tensor:
+def peak(groups: Groups, values: Tensor) -> Tensor:
+    """The highest of (photos, groups, labels) values in each photo."""
     return values.where(groups.area[..., None] > 0, -torch.inf).amax(1, keepdim=True)
 
 
@@ -131,9 +119,9 @@ def look_alike_cues(groups: Groups, tags: Tensor, background: bool) -> Cues:
     objects = _of_objects(Groups(*(part[tagged] for part in groups)))
     clutter = objects * (1 - tagged.float().mean())  # Photos without a tag then show objects too.
     return {
-        "recurs": (recurs := like_with - _peak(groups, like_with)),
+        "recurs": (recurs := like_with - peak(groups, like_with)),
         "recurs in clutter": recurs * clutter,
-        "excess": excess / _peak(groups, excess).clamp_min(_KERNEL_WIDTH),
+        "excess": excess / peak(groups, excess).clamp_min(_KERNEL_WIDTH),
         "nearer": ((near_with + 1e-20) / (near_without + 1e-20)).log()
         * _KERNEL_WIDTH
         * telling
@@ -149,54 +137,6 @@ def look_alike_cues(groups: Groups, tags: Tensor, background: bool) -> Cues:
         "off centre": groups.off_centre[..., None],
         "everywhere": (1 - telling) * background,
         "border, everywhere": (1 - telling) * background * groups.border[..., None],
-    }
-
-
-def _with_intercept(features: Tensor) -> Tensor:
-    return pad(features, (0, 1), value=_INTERCEPT)
-
-
-def _gram(rows: Tensor, weight: Tensor, other: Tensor) -> Tensor:
-    return rows.flatten(0, -2).T @ (other * weight[..., None]).flatten(0, -2)
-
-
-def _solve(gram: Tensor, ridge: float, products: Tensor) -> Tensor:
-    return torch.linalg.solve(gram + ridge * torch.eye(len(gram), device=gram.device), products)
-
-
-def drawn_scores(drawn: Drawn, features: Tensor) -> Tensor:
-    """Each label's score by a ridge regression on what was drawn alone; 1 is typical of the label."""
-    amount = drawn.patches.sum(2)
-    rows, targets = _with_intercept(drawn.features), normalize(drawn.patches, p=1, dim=2)
-    weight = amount.clamp_min(1).sqrt() * (amount > 0)
-    weight *= (amount > 0).sum() / weight.sum()
-    fit = _solve(_gram(rows, weight, rows), _STROKE_RIDGE, _gram(rows, weight, targets))
-    inside = targets * weight[..., None]
-    typical = (inside * (rows @ fit)).sum((0, 1)) / inside.sum((0, 1)).clamp_min(1e-6)
-    return _with_intercept(features) @ fit / typical.clamp_min(0.1)
-
-
-def with_drawn_classes(tags: Tensor, groups: Groups, drawn: Drawn) -> Tensor:
-    """The tags, and those of classes that were only drawn, wherever they seem to be."""
-    found = _peak(groups, drawn_scores(drawn, groups.features))[:, 0] > _FOUND
-    return tags.where(tags.any(0), found.float())
-
-
-def drawn_cues(groups: Groups, drawn: Drawn) -> Cues:
-    """Cues from the strokes and masks. They count more for a class that was drawn in several photos."""
-    photos = (drawn.patches.sum(1) > 0).sum(0)
-    trust = photos / (photos + 1)
-    like = drawn_scores(drawn, groups.features) * trust
-    whole, used = drawn.coverage, drawn.patches.sum(2) > 0
-    shares, theirs = normalize(drawn.patches[used], p=1, dim=1), normalize(drawn.features[used], dim=1)
-    best = ((points @ theirs.T).max(1) for points in normalize(groups.features, dim=2))
-    likeness, twin = map(torch.stack, zip(*best, strict=True))
-    return {
-        "twin of a stroke": ((likeness - 1) / _TWIN_WIDTH).exp()[..., None] * (2 * shares[twin] - 1),
-        "like strokes": like,
-        "has strokes": trust,
-        "like masks": like * whole,
-        "has masks": trust * whole,
     }
 
 
@@ -218,13 +158,15 @@ class Hints(Settings):
     smoothing: PositiveFloat = 6.0
     tag_bias: float = 0.0
 
-    def place(self, groups: Groups, tags: Tensor, background: bool, more: Cues) -> Tensor:
+    def place(self, groups: Groups, tags: Tensor, background: bool, cues: Cues) -> Tensor:
         """P(label | group), as (photos, groups, labels), for stacked groups and tags of 0 and 1."""
         refuse("Unknown cues", sorted(self.first.keys() - FIRST.keys() | self.later.keys() - LATER.keys()))
-        cues = look_alike_cues(groups, tags, background) | more
         guess = self.guess(groups, tags, background, cues, FIRST | self.first)
-        for _ in range(self.rounds if len(tags) >= _FOLDS else 0):
-            cues |= self.regression_cues(groups, tags, guess, cues)
+        if len(tags) < _FOLDS:
+            return guess
+        regression = self.regression(groups, tags, cues)
+        for _ in range(self.rounds):
+            cues = cues | regression(guess)
             guess = self.guess(groups, tags, background, cues, LATER | self.later)
         return guess
 
@@ -239,30 +181,39 @@ class Hints(Settings):
             odds[..., 0] = 0
         return affinity(groups.features, self.smoothing, groups.weight.log()[:, None]) @ odds.softmax(2)
 
-    def regression_cues(self, groups: Groups, tags: Tensor, guess: Tensor, cues: Cues) -> Cues:
-        """Cues from a regression on the guess in other photos."""
-        rows, weight = _with_intercept(groups.features), groups.weight
+    def regression(self, groups: Groups, tags: Tensor, cues: Cues) -> Callable[[Tensor], Cues]:
+        """A function from a guess to the cues of a regression on it in other photos."""
+        rows, weight = with_intercept(groups.features), groups.weight
         # Photos are dealt out in the order of their rarest tags, so that each tag is in several folds.
         rarest = tags.sum(0).where(tags > 0, torch.inf).argmin(1)
         folds = [rarest.argsort(stable=True)[k::_FOLDS] for k in range(_FOLDS)]
-        grams, products = (
-            torch.stack([_gram(rows[fold], weight[fold], other[fold]) for fold in folds])
-            for other in (rows, guess)
-        )
-        score, ridge = torch.empty_like(guess), self.ridge * (len(tags) + _RIDGE_PHOTOS)
+        parts = [rows[fold] for fold in folds]
+        ridge = self.ridge * (len(tags) + _RIDGE_PHOTOS)
         ridge *= 1 + _CLUTTER_RIDGE * float(cues["tag in clutter"])
-        whole = _solve(grams.sum(0), ridge, products.sum(0))  # For a tag that no other fold has.
-        for fold, gram, product in zip(folds, grams, products, strict=True):
-            fit = _solve(grams.sum(0) - gram, ridge, products.sum(0) - product)
-            score[fold] = rows[fold] @ fit.where(tags[fold].sum(0) < tags.sum(0), whole)
-        peak = _peak(groups, score)
-        typical = ((peak[:, 0] * tags).sum(0) / tags.sum(0).clamp_min(1)).clamp_min(1e-3)
-        of_peak = score / peak.maximum(_LEAST_PEAK * typical)
-        return {
-            "score": score,
-            "of typical": score / typical,
-            "of peak": of_peak,
-            "of peak in objects": of_peak * cues["tag in objects"],
-            "of peak in clutter": of_peak * cues["tag in clutter"],
-            "of typical in clutter": score / typical * cues["tag in clutter"],
-        }
+
+        def sums(targets: Iterable[Tensor]) -> Tensor:
+            """Over all folds, and then over all but each."""
+            each = torch.stack(list(map(products, parts, (weight[fold] for fold in folds), targets)))
+            return each.sum(0) - pad(each, (0, 0, 0, 0, 1, 0))
+
+        grams = sums(parts)
+
+        def regress(guess: Tensor) -> Cues:
+            score = torch.empty_like(guess)
+            whole, *fits = solve(grams, ridge, sums(guess[fold] for fold in folds))
+            for fold, part, fit in zip(folds, parts, fits, strict=True):
+                # A tag that no other fold has is learnt from all.
+                score[fold] = part @ fit.where(tags[fold].sum(0) < tags.sum(0), whole)
+            best = peak(groups, score)
+            typical = ((best[:, 0] * tags).sum(0) / tags.sum(0).clamp_min(1)).clamp_min(1e-3)
+            of_peak = score / best.maximum(_LEAST_PEAK * typical)
+            return {
+                "score": score,
+                "of typical": score / typical,
+                "of peak": of_peak,
+                "of peak in objects": of_peak * cues["tag in objects"],
+                "of peak in clutter": of_peak * cues["tag in clutter"],
+                "of typical in clutter": score / typical * cues["tag in clutter"],
+            }
+
+        return regress

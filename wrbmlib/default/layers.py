@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
+from wrbmlib.default.groups import far_apart
 from wrbmlib.kernels import kernel
 from wrbmlib.settings import Settings, settings
 from wrbmlib.wrbm.superpixels import to_lab
@@ -68,17 +69,13 @@ class PixelLayers(Settings):
         return classes, mask
 
     def _spread(self, lab: np.ndarray, planes: np.ndarray) -> np.ndarray:
-        edge, (height, width) = max(_OFFSETS), lab.shape[:2]
-        padded, offsets = (
-            cv2.copyMakeBorder(lab, edge, edge, edge, edge, cv2.BORDER_REPLICATE),
-            _NEIGHBOURS + edge,
-        )
-        ones = np.ones(3, np.float32)
-        steps = [np.square(padded[y : y + height, x : x + width] - lab) @ ones for y, x in offsets]
-        weights = np.exp(np.sqrt(steps) / np.float32(-self.colour_scale)) + np.float32(1e-9)
-        weights /= weights.sum(0)
+        margins, offsets = [(0, 0), *[(max(_OFFSETS),) * 2] * 2], _NEIGHBOURS + max(_OFFSETS)
+        colours = np.ascontiguousarray(lab.transpose(2, 0, 1)) / np.float32(self.colour_scale)
+        weights = _minus_distances(np.pad(colours, margins, "edge"), colours, offsets)
+        np.exp(weights, out=weights)
+        total = weights.sum(0)
         for _ in range(self.spreading):
-            planes = _weighted_mean(np.pad(planes, [(0, 0), *[(edge, edge)] * 2], "edge"), weights, offsets)
+            planes = _weighted_sum(np.pad(planes, margins, "edge"), weights, offsets) / total
         return planes
 
     def _log_likelihood(self, colour: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -104,25 +101,40 @@ def _blur(planes: np.ndarray, spread: float) -> np.ndarray:
 def _palette_index(lab: np.ndarray) -> np.ndarray:
     """Each cell's colour in the photo's own palette, which is as fine in a faint photo as in a vivid one."""
     colours = cv2.GaussianBlur(lab, (0, 0), _GRAIN).reshape(-1, 3) - lab[0, 0]
-    rng = np.random.default_rng(0)
-    some = colours[rng.integers(len(colours), size=_COLOUR_SAMPLE)]
-    palette, distance = np.empty((_COLOURS, 3), np.float32), np.ones(len(some), np.float32)
-    for k, draw in enumerate(rng.random(_COLOURS)):  # The seeding of k-means++.
-        total = distance.cumsum()
-        palette[k] = some[total.searchsorted(draw * total[-1])]
-        to_new = np.square(some - palette[k]).sum(1)
-        distance = np.minimum(distance, to_new) if k else to_new
+    some = colours[np.random.default_rng(0).integers(len(colours), size=_COLOUR_SAMPLE)]
+    palette = some[far_apart(some, _COLOURS)]
     return (colours @ palette.T - np.square(palette).sum(1) / 2).argmax(1).reshape(lab.shape[:2])
 
 
 @kernel(fastmath=True)
-def _weighted_mean(padded: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def _minus_distances(padded: np.ndarray, colours: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """From each cell's colour to each neighbour's. They are bounded, so that some weight is always left."""
+    _, height, width = colours.shape
+    distances = np.zeros((len(offsets), height, width), np.float32)
+    for n in range(len(offsets)):
+        for y in range(height):
+            out = distances[n, y]
+            for k in range(3):
+                own, other = colours[k, y], padded[k, y + offsets[n, 0], offsets[n, 1] :]
+                for x in range(width):
+                    out[x] += (other[x] - own[x]) * (other[x] - own[x])
+            for x in range(width):
+                out[x] = -min(np.sqrt(out[x]), np.float32(20))
+    return distances
+
+
+@kernel(fastmath=True)
+def _weighted_sum(padded: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     _, height, width = weights.shape
-    mean = np.zeros((len(padded), height, width), np.float32)
+    total = np.zeros((len(padded), height, width), np.float32)
     for y in range(height):
         for n in range(len(offsets)):
             for k in range(len(padded)):
-                out, weight, source = mean[k, y], weights[n, y], padded[k, y + offsets[n, 0], offsets[n, 1] :]
+                out, weight, source = (
+                    total[k, y],
+                    weights[n, y],
+                    padded[k, y + offsets[n, 0], offsets[n, 1] :],
+                )
                 for x in range(width):
                     out[x] += weight[x] * source[x]
-    return mean
+    return total

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from wrbmlib.default.examples import Rows
+from wrbmlib.default.familiar import Landmarks
 from wrbmlib.default.foreground import with_background
+from wrbmlib.default.labeller import LARGE
 from wrbmlib.default.model import GatedWRBM
-from wrbmlib.default.preset import LARGE
+from wrbmlib.files.classes import BACKGROUND
 from wrbmlib.rbm.arrays import State, nest, unnest
 
 _OBJECT_CENTRING = 0.3  # What format 1's foreground models and backgrounds took from their features.
@@ -18,13 +20,14 @@ def upgraded(header: dict[str, Any], state: State) -> tuple[dict[str, Any], Stat
     old, n_labels = header["preset"], len(header["classes"])
     preset, state = (_tags if header["kind"] == "tag" else _object)(old, state)
     preset["features"]["backbone"] |= {"early_layers": []}
-    state |= {
+    state |= nest(features=nest(landmarks=Landmarks.none()._asdict())) | {
+        "has_background": np.array(header["classes"][0] == BACKGROUND),
         "presence": np.zeros(0, np.float32),
         "sizes": np.full(n_labels, LARGE, np.float32),
         "tile": np.zeros(2, int),
         "quality": np.full(n_labels, np.nan, np.float32),
     }
-    return header | {"preset": preset, "settings": header["settings"] | {"options": None}}, state
+    return header | {"preset": preset}, state
 
 
 def _tags(old: dict[str, Any], state: State) -> tuple[dict[str, Any], State]:

@@ -39,7 +39,7 @@ class GatedWRBM(Settings):
     learning_rate: PositiveFloat = 0.03
     weight_decay: NonNegativeFloat = 0.15
     batch_size: PositiveInt = 512
-    n_updates: PositiveInt = 300
+    n_updates: PositiveInt = 500
     random_state: Seed = 0
     device: str | None = None
 

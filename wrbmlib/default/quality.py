@@ -18,7 +18,7 @@ def held_out_overlap(model: GatedWRBM, rows: Rows, prior: np.ndarray | None = No
     held = np.unique(rows.photo, return_inverse=True)[1] % _EVERY == 1
     if not held.any():
         return np.full(rows.shares.shape[1], np.nan, np.float32)
-    test, quick = rows.take(held), model.changed(n_updates=-(-model.n_updates // 2))
+    test, quick = rows.take(held), model.changed(n_updates=-(-model.n_updates // 3))
     log_p = quick.fit(*rows.take(~held)[:3]).predict_log_proba(test.visible).cpu()
     guess = (log_p.numpy() + (0 if prior is None else prior[test.photo])).argmax(1)
     label = model.boosted(rows.shares, rows.weight).argmax(1)[held]

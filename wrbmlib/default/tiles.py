@@ -10,9 +10,9 @@ from itertools import product
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from wrbmlib.parallel import thread_map
+from wrbmlib.progress import progress
 
 _STRIDE = 0.7  # Of a tile, at most.
 _WINDOW, _MARGIN = 48, 8  # In patches. The layers look about that far.
@@ -28,7 +28,7 @@ def blended(photo: np.ndarray, tile: np.ndarray, predict: Callable[[np.ndarray],
     corners = list(product(*starts))
     grids = thread_map(predict, (photo[y : y + sizes[0], x : x + sizes[1]] for y, x in corners))
     total = None
-    for corner, grid in zip(corners, tqdm(grids, "Tiles", len(corners), leave=False, delay=1), strict=True):
+    for corner, grid in zip(corners, progress(grids, "Tiles", len(corners)), strict=True):
         scale = grid.shape[:2] / sizes
         if total is None:
             total = np.zeros((*np.round(scale * photo.shape[:2]).astype(int), grid.shape[2]), np.float32)

@@ -31,9 +31,15 @@ def upsample_labels(
     return mask
 
 
-def upsample_probability(photo: np.ndarray, cells: np.ndarray, plane: np.ndarray) -> np.ndarray:
-    """One class's probability at each pixel."""
-    return np.concatenate([next(values).clip(0, 1) for _, values in _strips(photo, cells, plane[None])])
+def upsample_probabilities(
+    photo: np.ndarray, cells: np.ndarray, classes: np.ndarray, planes: np.ndarray, count: int
+) -> np.ndarray:
+    """(height, width, count), likewise. They are 0 for the other classes."""
+    p = np.zeros((*photo.shape[:2], count), np.float32)
+    for rows, values in _strips(photo, cells, planes):
+        strip = np.dstack([plane.clip(0) for plane in values])
+        p[rows][..., classes] = strip / strip.sum(2, keepdims=True)
+    return p
 
 
 def _strips(

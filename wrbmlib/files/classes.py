@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wrbmlib.errors import InputError
+from wrbmlib.files.atomic import replacing
 from wrbmlib.files.names import plain
 from wrbmlib.files.tables import read_text
 
@@ -93,4 +94,5 @@ def renumbering(own: Mapping[int, str], shared: list[str], other: int, unlabelle
 
 def write_classes(folder: Path, classes: Sequence[str]) -> None:
     """Write ``classes.txt``: line k names index k."""
-    (folder / "classes.txt").write_text("".join(f"{name}\n" for name in classes), encoding="utf-8")
+    with replacing(folder / "classes.txt") as scratch:
+        scratch.write_text("".join(f"{name}\n" for name in classes), encoding="utf-8")

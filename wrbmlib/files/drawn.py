@@ -9,10 +9,12 @@ import numpy as np
 
 from wrbmlib.errors import InputError
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED, black_then_white, no_class_list, renumbering
+from wrbmlib.files.cvat import open_masks
 from wrbmlib.files.masks import MaskFolder, occurring, read_mask
 from wrbmlib.files.names import Finder, plain
 from wrbmlib.files.objects import object_pixels, read_foreground
 from wrbmlib.files.photos import as_photo
+from wrbmlib.files.record import ARRAY, marks
 from wrbmlib.files.sources import Keyed
 
 _SPARSE = 0.97  # A mask with more 255 than this is strokes. No object in white fills so much.
@@ -31,6 +33,7 @@ class Drawn(Keyed):
     classes: what the masks' values stand for, if no class list lies beside them. With ``one_object``,
         every class but the background becomes 1.
     named: whether the user gave these classes for these masks.
+    background: whether the model has one.
     """
 
     def __init__(
@@ -40,8 +43,11 @@ class Drawn(Keyed):
         classes: Sequence[str],
         one_object: bool = False,
         named: bool = False,
+        background: bool = True,
     ) -> None:
-        self.folder = MaskFolder(Path(masks), photos) if isinstance(masks, str | Path) else None
+        self.folder = (
+            open_masks(Path(masks), photos, background, True) if isinstance(masks, str | Path) else None
+        )
         self.problems = self.folder.problems if self.folder else []
         self.classes, self.one_object = dict(enumerate(map(plain, classes))), one_object
         self.as_they_are = False  # Whether the files hold indices into ``classes``, whatever they look like.
@@ -70,7 +76,7 @@ class Drawn(Keyed):
         )
         if len(self.classes) == 2 and plain_pair:
             with suppress(InputError):  # They are no indices.
-                self.as_they_are = any(_are_strokes(read_mask(path)) for path in folder.files.values())
+                self.as_they_are = any(_are_strokes(read_mask(path)) for path in folder.ambiguous)
         self.as_they_are |= named and not folder.classes
         if self.as_they_are:
             return
@@ -111,6 +117,8 @@ class Drawn(Keyed):
         for row in self:
             try:
                 mask, size = self[row], as_photo(photos[row]).shape[:2]
+                if self._is_of_another(row, photos[row]):
+                    raise InputError(f"{self.name(row)}: is the mask of another photo than {photos[row]}")
                 if mask.shape != size:
                     raise InputError(
                         f"{self.name(row)}: its (height, width) is {mask.shape}, but its photo has {size}"
@@ -123,6 +131,13 @@ class Drawn(Keyed):
             except InputError as error:
                 self.problems.append(str(error))
         return shown
+
+    def _is_of_another(self, row: int, photo: Any) -> bool:
+        """A result folder knows its photos, whose names may be those of others."""
+        if not (self.folder and (entry := self.folder.results.get(self.given[row]))):
+            return False
+        theirs, ours = set(entry["photo"]), set(marks(photo))
+        return ARRAY not in theirs | ours and not theirs & ours
 
     def numbered(self, classes: list[str], row: int) -> np.ndarray:
         """A mask as indices into other classes."""

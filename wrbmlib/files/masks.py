@@ -1,20 +1,25 @@
 """Masks as drawing tools save them, and as we write them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from wrbmlib.errors import InputError
+from wrbmlib.errors import InputError, log
+from wrbmlib.files.atomic import replacing
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED, read_classes
 from wrbmlib.files.names import MASK_ENDING, Finder, find_files, is_picture, stem
 from wrbmlib.files.objects import LOSSY, MOST_FLAT_LEVELS, read_foreground
 from wrbmlib.files.photos import opened, upright
+from wrbmlib.files.record import is_corrected, read_record
 
 _SUBFOLDERS = ("SegmentationClassPNG", "SegmentationClass", "masks")  # Of labelme, CVAT and ourselves.
+_SOFT_EDGE = 4  # Pixels. A wider band of other colours is no edge of a brush.
 _NAME_THE_COLOURS = (
     "add a labelmap.txt with a line such as 'cat:200,40,90::' for each class and the background"
 )
@@ -33,12 +38,52 @@ def palette(classes: Sequence[str]) -> np.ndarray:
     return colours
 
 
-def write_mask(path: Path, mask: np.ndarray, classes: Sequence[str]) -> None:
-    """Save class indices as a palette PNG."""
+def mask_image(mask: np.ndarray, classes: Sequence[str]) -> Image.Image:
+    """Class indices as a picture with a palette."""
     image = Image.fromarray(mask.astype(np.uint8, copy=False))
     image.putpalette(palette(classes).tobytes())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    image.save(path, compress_level=3)
+    return image
+
+
+def write_mask(path: Path, mask: np.ndarray, classes: Sequence[str], strokes: bool = False) -> None:
+    """Save class indices as a palette PNG. In ``strokes`` 255 is transparent, and so not white."""
+    with replacing(path) as scratch:
+        mask_image(mask, classes).save(
+            scratch, compress_level=3, transparency=UNLABELLED if strokes else None
+        )
+
+
+def is_strokes(path: Path) -> bool:
+    """Whether a mask was saved as ``strokes``."""
+    with suppress(InputError), opened(path) as file:
+        return file.mode == "P" and file.info.get("transparency") == UNLABELLED
+    return False
+
+
+def read_result(path: Path, classes: Sequence[str]) -> np.ndarray:
+    """A mask that we wrote, even if an editor has saved it since in colours, or with another palette."""
+    with opened(path) as file:
+        colours = palette(classes)
+        own = {tuple(colours[k].tolist()): k for k in (*range(len(classes)), UNLABELLED)}
+        table = np.reshape(file.getpalette() or (), (-1, 3))
+        if file.mode == "P":  # Its indices hold, unless our colours have moved.
+            used = {
+                k: own.get(tuple(table[k].tolist())) for k in occurring(np.asarray(file)) if k < len(table)
+            }
+            by_colour = any(index not in (k, None) for k, index in used.items())
+        else:
+            by_colour = file.mode in ("RGB", "RGBA") and not _holds_indices(np.asarray(file), len(classes))
+        if by_colour:
+            return _by_colour(np.asarray(upright(file).convert("RGBA")), own, soft=True)
+    mask = read_mask(path)
+    if unnamed := occurring(mask) - {*own.values()}:
+        raise InputError(f"{path}: holds the index {min(unnamed)}, which names no class")
+    return mask
+
+
+def _holds_indices(pixels: np.ndarray, count: int) -> bool:
+    grey = pixels[..., 0]
+    return bool((pixels[..., 1:3] == grey[..., None]).all() and ((grey < count) | (grey == UNLABELLED)).all())
 
 
 def read_mask(path: Path) -> np.ndarray:
@@ -79,14 +124,20 @@ def occurring(mask: np.ndarray) -> set[int]:
     return set(np.flatnonzero(Image.fromarray(mask).histogram()).tolist())
 
 
-def _by_colour(pixels: np.ndarray, colours: Mapping[tuple[int, ...], int]) -> np.ndarray:
+def _by_colour(pixels: np.ndarray, colours: Mapping[tuple[int, ...], int], soft: bool = False) -> np.ndarray:
+    """With ``soft``, the blended pixels at the edge of a brush are unlabelled."""
     mask, unnamed = np.full(pixels.shape[:2], UNLABELLED, np.uint8), pixels[..., 3] > 0
     for colour, index in colours.items():
         found = cv2.inRange(pixels, (*colour, 1), (*colour, 255)) > 0  # type: ignore[call-overload]
         mask[found], unnamed[found] = index, False
+    if soft:
+        unnamed = cv2.erode(unnamed.view(np.uint8), np.ones((_SOFT_EDGE, _SOFT_EDGE))).view(bool)
     if unnamed.any():
         colour_text = ",".join(map(str, pixels[unnamed][0, :3]))
-        raise ValueError(f"holds the colour {colour_text}, which its labelmap.txt does not name")
+        advice = (
+            "is no class's; paint with a colour of the mask" if soft else "its labelmap.txt does not name"
+        )
+        raise ValueError(f"holds the colour {colour_text}, which {advice}")
     return mask
 
 
@@ -95,9 +146,14 @@ class MaskFolder:
 
     files: the mask of each of ``photos`` that has one.
     problems: a line for each mask that has no photo of its own.
+    ambiguous: the files in which 255 may be an object in white, or unlabelled.
+    results: by file, its entry in the record of a folder that ``segment`` wrote. With ``edited``, only those
+        of its masks count that someone has corrected, if there are any.
     """
 
-    def __init__(self, folder: Path, photos: Sequence[str]) -> None:
+    results: Mapping[Path, Any] = {}
+
+    def __init__(self, folder: Path, photos: Sequence[str], edited: bool = False) -> None:
         tops = {name.partition("/")[0] for name in photos}
         inner = next(
             (folder / name for name in _SUBFOLDERS if (folder / name).is_dir() and name not in tops), folder
@@ -105,12 +161,12 @@ class MaskFolder:
         self.classes = read_classes(inner) or read_classes(folder)
         if folder.name.endswith(_SUBFOLDERS):
             self.classes = self.classes or read_classes(folder.parent)
-        self.files: dict[str, Path] = {}
-        self.problems: list[str] = []
         self._colours: dict[int, tuple[bytes, Path]] = {}
         names = list(filter(is_picture, find_files(inner)))
         if not names:
             raise InputError(f"{inner} holds no masks (.png, .tif, ...).")
+        if inner.name == "masks" and self.classes:
+            names = self._of_results(inner, names, edited)
         if not self.classes:  # Roboflow repeats the list in the folder of each split.
             lists = [read_classes(inner / parent) for parent in {Path(name).parent for name in names}]
             self.classes = lists[0] if lists.count(lists[0]) == len(lists) else None
@@ -119,19 +175,40 @@ class MaskFolder:
             stems = [stem(name.removesuffix(MASK_ENDING)) for name in names]
         else:
             stems = list(map(stem, names))
+        self._match({inner / name: own for name, own in zip(names, stems, strict=True)}, photos)
+        self.strokes = set(filter(is_strokes, self.files.values())) if self.classes else set()
+        self.ambiguous = set(self.files.values()) - self.strokes - self.results.keys()
+
+    def _of_results(self, inner: Path, names: list[str], edited: bool) -> list[str]:
+        entries = read_record(inner.parent).get("photos", {}).values()
+        self.results = {inner.parent / entry["files"]["masks"]: entry for entry in entries}
+        if not (edited and self.results):
+            return names
+        ours = {path for path, entry in self.results.items() if not is_corrected(inner.parent, entry)}
+        if corrected := [name for name in names if inner / name not in ours]:
+            log.info("Learning from the %d masks in %s that were edited.", len(corrected), inner)
+        else:
+            log.warning("No mask in %s was edited, so all of them are taken to be right.", inner)
+        return corrected or names
+
+    def _match(self, names: Mapping[Path, str], photos: Sequence[str]) -> None:
+        self.files: dict[str, Path] = {}
+        self.problems: list[str] = []
         find = Finder(photos)
-        for name, own in zip(names, stems, strict=True):
+        for path, name in names.items():
             try:
-                if self.files.setdefault(photo := find(own), inner / name) != inner / name:
-                    self.problems.append(f"{inner / name}: {self.files[photo]} is also the mask of {photo}")
+                if self.files.setdefault(photo := find(name), path) != path:
+                    self.problems.append(f"{path}: {self.files[photo]} is also the mask of {photo}")
             except LookupError as error:
-                self.problems.append(f"{inner / name}: {error}")
+                self.problems.append(f"{path}: {error}")
 
     def values(self, path: Path) -> np.ndarray:
         """A mask's values, which ``classes`` names; 255 is unlabelled."""
         assert self.classes
+        if path in self.results:
+            return read_result(path, list(self.classes.names.values()))
         mask, colours = _values(path, self.classes.colours)
-        for index, colour in colours.items():
+        for index, colour in () if path in self.strokes else colours.items():
             first, other = self._colours.setdefault(index, (colour, path))
             if first != colour:
                 raise InputError(
@@ -150,7 +227,7 @@ class MaskFolder:
         if self.classes is None or self.classes.colours:
             return self.classes is None
         try:
-            each = {path: occurring(read_mask(path)) for path in self.files.values()}
+            each = {path: occurring(read_mask(path)) for path in sorted(self.ambiguous)}
         except InputError:  # They are no class indices.
             return True
         seen = set().union(*each.values())
@@ -164,7 +241,7 @@ class MaskFolder:
 
     def objects(self, path: Path) -> np.ndarray:
         """A mask as 0 for the background, 1 for any other class, and 255 for unlabelled."""
-        if self.classes is None or self.black_and_white:
+        if self.classes is None or (path in self.ambiguous and self.black_and_white):
             return read_foreground(path).view(np.uint8)
         background = [k for k, name in self.classes.names.items() if name == BACKGROUND] or [0]
         mask = self.values(path)

@@ -30,8 +30,9 @@ def find_files(folder: Path, without: Sequence[Path] = ()) -> list[str]:
     found, seen = [], set(map(os.path.realpath, without))
     for parent, folders, files in os.walk(folder, followlinks=True, onerror=_raise):
         seen.add(real := os.path.realpath(parent))
-        written = files_of(read_record(Path(parent)).get("photos", {})) if RECORD in files else ()
-        skipped = {file.partition("/")[0] for file in written} | ({RECORD, *TOP_FILES} if written else set())
+        record = read_record(Path(parent)) if RECORD in files else {}
+        written = [RECORD, *files_of(record["photos"]), *record.get("hashes", TOP_FILES)] if record else []
+        skipped = {file.partition("/")[0] for file in written}
         folders[:] = sorted(
             name
             for name in folders

@@ -1,56 +1,72 @@
-"""``index.html``: every photo under its mask's colours, with a legend."""
+"""``index.html`` and ``photos.csv``, the overviews of a result folder. The most doubted photo comes first."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
+from string import Template
+from typing import Any
 from urllib.parse import quote
 
-import cv2
-import numpy as np
-from PIL import Image
-
+from wrbmlib.files.classes import BACKGROUND
 from wrbmlib.files.masks import palette
+from wrbmlib.files.tables import csv_bytes
 
-_SIDE = 480
-_HEAD = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>Masks</title>
-<style>
-body { font: 15px/1.6 system-ui, sans-serif; margin: 1.5em }
-main { display: grid; grid-template-columns: repeat(auto-fill, minmax(320px, 1fr)); gap: 1.2em }
-figure { margin: 0; overflow-wrap: anywhere }
-img { width: 100%; aspect-ratio: 4/3; object-fit: contain; background: #eee }
-span { display: inline-block; margin-right: .8em }
-i { display: inline-block; width: .9em; height: .9em; margin-right: .3em; border: 1px solid #888 }
-</style>
-"""
+Entries = Mapping[str, Mapping[str, Any]]
+"""Each photo's entry in the folder's record."""
+
+_FIRST = 120  # Photos that show before the page's script has run.
 
 
-def write_overlay(path: Path, photo: np.ndarray, mask: np.ndarray, classes: Sequence[str]) -> None:
-    """Save a small copy of the photo, tinted by its mask."""
-    scale = min(1, _SIDE / max(mask.shape))
-    size = max(1, round(mask.shape[1] * scale)), max(1, round(mask.shape[0] * scale))
-    tint = palette(classes)[np.asarray(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST))]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(
-        cv2.addWeighted(cv2.resize(photo, size, interpolation=cv2.INTER_AREA), 0.5, tint, 0.5, 0)
-    ).save(path)
+def _by_doubt(photos: Entries) -> list[tuple[str, Mapping[str, Any]]]:
+    return sorted(photos.items(), key=lambda item: (-item[1].get("doubt", -1), item[0]))
 
 
-def page(photos: Mapping[str, dict], classes: Sequence[str], protocol: str) -> bytes:
-    """``photos`` maps each name to its ``files`` by folder, and the indices of its ``classes``."""
+def _note(entry: Mapping[str, Any]) -> str:
+    return "corrected" if "corrected" in entry else "unfamiliar" if entry.get("unfamiliar") else ""
+
+
+def table(photos: Entries, classes: Sequence[str]) -> bytes:
+    """``photos.csv``."""
+    rows = []
+    for name, entry in _by_doubt(photos):
+        areas, pieces = (dict(zip(entry["classes"], entry[key], strict=True)) for key in ("areas", "pieces"))
+        numbers = (own.get(k, 0) for own in (areas, pieces) for k in range(len(classes)))
+        rows.append([name, entry.get("doubt"), *numbers, _note(entry)])
+    titles = (f"{measure}_{name}" for measure in ("area", "pieces") for name in classes)
+    return csv_bytes([["image", "doubt", *titles, "note"], *rows])
+
+
+def page(photos: Entries, classes: Sequence[str], protocol: str) -> bytes:
+    """``index.html``. It needs no server, and nothing from outside the folder."""
     keys = [
-        f'<span><i style="background:#{colour.tobytes().hex()}"></i>{escape(name)}</span>'
+        f'<i style="background:#{colour.tobytes().hex()}"></i>{escape(name)}'
         for name, colour in zip(classes, palette(classes), strict=False)
     ]
     figures = []
-    for name, entry in sorted(photos.items()):
-        mask, overlay = (quote(os.fsencode(entry["files"][folder])) for folder in ("masks", "overlays"))
-        own = "".join(keys[k] for k in entry["classes"])
-        figures.append(
-            f'<figure><a href="{mask}"><img loading="lazy" src="{overlay}" alt="{escape(name)}"></a>'
-            f"<figcaption><b>{escape(name)}</b><br>{own}</figcaption></figure>"
+    for place, (name, entry) in enumerate(_by_doubt(photos)):
+        files = {kind: quote(os.fsencode(file)) for kind, file in entry["files"].items()}
+        layers = files.get("previews", files["overlays"]), files.get("mask previews", files["masks"])
+        pictures = "".join(f'<img loading="lazy" alt="" src="{file}">' for file in layers)
+        areas = json.dumps(dict(zip(entry["classes"], (round(a, 6) for a in entry["areas"]), strict=True)))
+        found = "".join(
+            f"<span>{keys[k]} {100 * area:.3g}%{f' in {count} pieces' * (count > 1)}</span>"
+            for k, area, count in zip(entry["classes"], entry["areas"], entry["pieces"], strict=True)
+            if classes[k] != BACKGROUND
         )
-    heading = f"<h1>Masks of {len(photos)} photos</h1><p>Protocol: {protocol}.</p><p>{''.join(keys)}</p>"
-    return "\n".join([_HEAD, heading, "<main>", *figures, "</main></html>"]).encode(errors="replace")
+        doubt = f"doubt {entry['doubt']:.2f}" if "doubt" in entry else ""
+        figures.append(
+            f"<figure data-areas='{areas}'{' hidden' * (place >= _FIRST)}>"
+            f'<a href="{files["masks"]}" aria-label="{escape(name)}">{pictures}</a><figcaption>'
+            f"<b>{escape(name)}</b> {doubt} <em>{_note(entry)}</em><br>{found}</figcaption></figure>"
+        )
+    text = Template(Path(__file__).with_suffix(".html").read_text("utf-8")).substitute(
+        count=len(photos),
+        protocol=protocol,
+        legend="".join(f"<span>{key}</span>" for key in keys),
+        options="".join(f'<option value="{k}">{escape(name)}' for k, name in enumerate(classes)),
+        background=0 if classes[0] == BACKGROUND else -1,
+        figures="\n".join(figures),
+    )
+    return text.encode(errors="replace")

@@ -12,11 +12,11 @@ import imagecodecs
 import numpy as np
 import pi_heif
 from PIL import AvifImagePlugin, ExifTags, Image, UnidentifiedImageError  # noqa: F401
-from tqdm import tqdm
 
 from wrbmlib.errors import InputError
 from wrbmlib.files import tiff
 from wrbmlib.files.pixels import TOO_LARGE, check_size, eight_bits, flatten, transparency
+from wrbmlib.progress import progress
 
 pi_heif.register_heif_opener()  # After AvifImagePlugin, as both claim files of the brand mif1.
 # Pillow warns of odd metadata, and of sizes within our limit. A filter for each call is not thread-safe.
@@ -165,7 +165,7 @@ def as_photo(source: Any) -> np.ndarray:
 def unreadable(sources: Sequence[Any]) -> list[str]:
     """Decode every photo once; a line for each one that fails."""
     problems = []
-    for index, source in enumerate(tqdm(sources, "Checking photos", leave=False, delay=1)):
+    for index, source in enumerate(progress(sources, "Checking photos")):
         try:
             if isinstance(source, str | Path):
                 _read(Path(source), draft=True)

@@ -1,74 +1,189 @@
 """The folder that ``wrbm segment`` writes.
 
 A run replaces only what an earlier run wrote for the same photos and nobody has changed since, and
-never leaves one model's masks under another's class list.
+never leaves one model's masks under another's class list. It keeps masks that were edited.
 """
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from filelock import FileLock, Timeout
-from PIL import Image
 
-from wrbmlib.errors import InputError, refuse
+from wrbmlib.errors import InputError, log, refuse
+from wrbmlib.files import format1
 from wrbmlib.files.cache import fingerprint
 from wrbmlib.files.classes import write_classes
-from wrbmlib.files.masks import occurring, write_mask
+from wrbmlib.files.corrections import Correction, find_corrections
+from wrbmlib.files.exports import EXPORTS
+from wrbmlib.files.masks import read_result
 from wrbmlib.files.names import mask_names
-from wrbmlib.files.page import page, write_overlay
-from wrbmlib.files.record import READY, RECORD, TOP_FILES, files_of, read_record
+from wrbmlib.files.outputs import ALWAYS, FROM_THE_MASK, PATHS, Labelled, measure, render
+from wrbmlib.files.page import page, table
+from wrbmlib.files.record import READY, RECORD, TOP_FILES, file_hash, files_of, marks, read_record
+from wrbmlib.parallel import Mapper
+from wrbmlib.progress import progress
 
 _SCRATCH = ".wrbm-scratch"
-_EDGE = 1500  # A cut-out's edge is blurred by a pixel, or by the photo's length over this.
+_UNFAMILIAR = 0.5
+
+
+class Run(NamedTuple):
+    """A model at work.
+
+    identity: its hash.
+    label: from a photo and the classes that it may get, to what the model says.
+    extras: kinds of files beside those that every photo gets.
+    """
+
+    identity: str
+    classes: Sequence[str]
+    protocol: str
+    label: Callable[[np.ndarray, Any], Labelled]
+    extras: Sequence[str] = ()
 
 
 def write_results(
     folder: Path,
+    run: Run,
     sources: Mapping[str, Any],
-    results: Iterable[tuple[np.ndarray, Mapping[str, np.ndarray]]],
-    classes: Sequence[str],
-    model: str,
-    protocol: str,
-    extras: Sequence[str] = (),
-) -> None:
-    """Store each photo's masks as they come, and put them in place only when all are done.
+    tasks: Iterable[tuple[np.ndarray, Any]],
+    exports: Sequence[str] = (),
+    mapper: Mapper = map,
+) -> dict[str, Any]:
+    """Store each photo's files as they come, and put them in place only when all are done.
 
-    ``sources`` maps each photo's name to its path, or to ``None`` for an array. ``results`` yields a
-    photo and its masks by folder. ``extras`` may name ``completed`` and ``cutouts``.
+    ``sources`` has the photos by name, and ``tasks`` the arguments of ``run.label`` for each. A folder keeps
+    the exports that it has. Returns the photos' entries in the record.
     """
-    photos: dict[str, Any] = {}
-    for (name, source), file in zip(sources.items(), mask_names(list(sources)), strict=True):
-        files = {kind: f"{kind}/{file}" for kind in ("masks", *extras)} | {"overlays": f"overlays/{file}.jpg"}
-        # A photo is the same one if it has the same place or the same content.
-        marks = [fingerprint(str(source.resolve())), _hash(source)] if source else ["array"]
-        photos[name] = {"files": files, "hashes": dict.fromkeys(files.values()), "photo": marks}
-    record: dict[str, Any] = {"model": model, "protocol": protocol, "photos": photos}
+    refuse(f"Exports other than {', '.join(EXPORTS)}", [name for name in exports if name not in EXPORTS])
     with _reserved(folder) as scratch:
         if unfinished := read_record(folder / READY):  # A run was killed while it moved its files.
             _refuse_losses(folder, _waiting(folder), unfinished)
         _install(folder)
-        record["photos"] = _other_photos(folder, record) | photos
-        written = [*files_of(photos), *TOP_FILES]
-        _refuse_losses(folder, written, record)
-        for entry, (photo, masks) in zip(photos.values(), results, strict=True):
-            _write_photo(scratch, entry, photo, masks, classes)
-        write_classes(scratch, classes)
-        (scratch / "index.html").write_bytes(page(record["photos"], classes, protocol))
-        record["hashes"] = {file: _hash(scratch / file) for file in TOP_FILES}
-        (scratch / RECORD).write_text(json.dumps(record, sort_keys=True), encoding="utf-8")
-        _refuse_losses(folder, written, record)  # Someone may have edited a file in the meantime.
+        old = read_record(folder)
+        earlier = [name for name in old.get("exports", ()) if (folder / EXPORTS[name].file).exists()]
+        record: dict[str, Any] = {"model": run.identity, "protocol": run.protocol}
+        record["exports"] = sorted({*exports, *earlier})
+        kinds = [*ALWAYS, *run.extras, *(kind for name in record["exports"] for kind in EXPORTS[name].kinds)]
+        photos = dict(zip(sources, _entries(sources, kinds), strict=True))
+        others = _other_photos(folder, old, record | {"photos": photos})
+        record["photos"] = others | photos
+        corrections = find_corrections(folder, old.get("photos", {}), record["photos"], run.classes)
+        for name, (path, digest, *_) in corrections.items():
+            record["photos"][name]["corrected"] = {path.relative_to(folder).as_posix(): digest}
+        record["hashes"] = _edited_exports(folder, old, set(earlier) - set(exports))
+        written = {EXPORTS[name].file: EXPORTS[name] for name in record["exports"]}
+        written = {file: export for file, export in written.items() if file not in record["hashes"]}
+        _refuse_losses(folder, [*files_of(photos), *TOP_FILES, *written], record)
+
+        kept = ((own := corrections.get(name)) and (own.path, own.read()) for name in photos)
+        outputs = mapper(partial(_output, run, kinds), zip(tasks, kept, strict=True))
+        for name, (files, facts) in zip(photos, progress(outputs, "Segmenting", len(photos)), strict=True):
+            if (own := corrections.get(name)) and own.old == own.new:
+                files["masks"] = own.path.read_bytes()
+            _store(scratch, photos[name], files, facts)
+        for name, entry in others.items():
+            _refresh(folder, scratch, entry, kinds, run.classes, corrections.get(name))
+        _write_overviews(folder, scratch, record, run.classes, written)
+        _refuse_losses(
+            folder, _waiting(folder, _SCRATCH), record
+        )  # Someone may have edited a file meanwhile.
         try:
             scratch.rename(folder / READY)
             _install(folder)
         except KeyboardInterrupt:
             _install(folder)
             raise
+    return photos
+
+
+def _entries(sources: Mapping[str, Any], kinds: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for source, mask in zip(sources.values(), mask_names(list(sources)), strict=True):
+        files = {kind: PATHS[kind].format(mask.removesuffix(".png")) for kind in kinds}
+        yield {"files": files, "hashes": dict.fromkeys(files.values()), "photo": marks(source)}
+
+
+def _output(run: Run, kinds: Sequence[str], job: Any) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """One photo's files and measurements. This runs on a thread or a worker."""
+    (photo, allowed), correction = job
+    found = run.label(photo, allowed)
+    if correction:
+        path, mask = correction
+        if mask.shape != found.mask.shape:
+            raise InputError(f"{path} was edited, and no longer has its photo's size; move it away.")
+        found = found._replace(mask=mask, doubt=0, strangeness=0)
+    facts = {"doubt": round(float(found.doubt), 6), "unfamiliar": bool(found.strangeness > _UNFAMILIAR)}
+    return render(kinds, photo, found, run.classes), facts | measure(found.mask)
+
+
+def _store(
+    scratch: Path, entry: dict[str, Any], files: Mapping[str, bytes], facts: Mapping[str, Any]
+) -> None:
+    entry.update(facts)
+    for kind, content in files.items():
+        path = scratch / entry["files"][kind]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        entry["hashes"][entry["files"][kind]] = fingerprint(content)
+
+
+def _refresh(
+    folder: Path,
+    scratch: Path,
+    entry: dict[str, Any],
+    kinds: Sequence[str],
+    classes: Sequence[str],
+    correction: Correction | None,
+) -> None:
+    """Bring the photo of an earlier run up to date, as far as its mask alone allows."""
+    own = [kind for kind in kinds if kind in FROM_THE_MASK and (correction or kind not in entry["files"])]
+    if own:
+        mask = read_result(folder / entry["files"]["masks"], classes)
+        stem = entry["files"]["masks"].removeprefix("masks/").removesuffix(".png")
+        entry["files"] |= {kind: PATHS[kind].format(stem) for kind in own}
+        facts = measure(mask) | ({"doubt": 0.0} if correction else {})
+        _store(scratch, entry, render(own, None, Labelled(mask, 0), classes), facts)
+
+
+def _write_overviews(
+    folder: Path, scratch: Path, record: dict[str, Any], classes: Sequence[str], exports: Mapping[str, Any]
+) -> None:
+    """The files that cover all photos, and last the record."""
+    photos = record["photos"]
+
+    def masks() -> Iterator[tuple[str, np.ndarray]]:
+        for name in progress(sorted(photos), "Exporting"):
+            file = photos[name]["files"]["masks"]
+            yield name, read_result((scratch if (scratch / file).exists() else folder) / file, classes)
+
+    write_classes(scratch, classes)
+    (scratch / "index.html").write_bytes(page(photos, classes, record["protocol"]))
+    (scratch / "photos.csv").write_bytes(table(photos, classes))
+    for file, export in exports.items():
+        (scratch / file).parent.mkdir(exist_ok=True)
+        with (scratch / file).open("w", encoding="utf-8") as stream:
+            stream.writelines(export.text(masks(), classes))
+    if "yolo" in record["exports"] and (
+        n := sum("yolo images" not in own["files"] for own in photos.values())
+    ):
+        log.warning("yolo/images lacks %d photos of earlier runs; segment those again to add them.", n)
+    record["hashes"] |= {file: file_hash(scratch / file) for file in (*TOP_FILES, *exports)}
+    (scratch / RECORD).write_text(json.dumps(record, sort_keys=True), encoding="utf-8")
+
+
+def _edited_exports(folder: Path, old: dict[str, Any], names: Iterable[str]) -> dict[str, str]:
+    """The files of these exports that someone has changed, with their first hashes. They stay as they are."""
+    hashes = {EXPORTS[name].file: old["hashes"][EXPORTS[name].file] for name in sorted(names)}
+    edited = {file: digest for file, digest in hashes.items() if file_hash(folder / file) != digest}
+    for file in edited:
+        log.warning("%s was edited, so it is kept and does not follow this run.", folder / file)
+    return edited
 
 
 @contextmanager
@@ -90,13 +205,9 @@ def _reserved(folder: Path) -> Iterator[Path]:
             shutil.rmtree(folder / _SCRATCH, ignore_errors=True)
 
 
-def _hash(path: Path) -> str:
-    return fingerprint(path.read_bytes())
-
-
-def _other_photos(folder: Path, new: dict[str, Any]) -> dict[str, Any]:
+def _other_photos(folder: Path, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """The earlier photos that stay in the folder. A run that would spoil their masks is refused."""
-    old, photos = read_record(folder), new["photos"]
+    photos = new["photos"]
     kept = {
         name: entry
         for name, entry in old.get("photos", {}).items()
@@ -118,29 +229,23 @@ def _outdated(folder: Path, new: dict[str, Any]) -> list[str]:
 def _refuse_losses(folder: Path, written: Sequence[str], new: dict[str, Any]) -> None:
     """Refuse to replace or delete a file that is not as an earlier run left it."""
     old = read_record(folder)
-    ours = files_of(old.get("photos", {})) | (old.get("hashes") or _format_1_hashes(folder, old))
+    ours = files_of(old.get("photos", {})) | old.get("hashes", {})
+    if "hashes" not in old:
+        ours |= {file: file_hash(folder / file) for file in format1.unedited(folder, old)}
+    for entry in new["photos"].values():
+        ours |= entry.get("corrected", {})
     touched = [file for file in sorted({*written, *_outdated(folder, new)}) if (folder / file).exists()]
     refuse(
-        f"{folder} holds files that wrbm did not write, or that were edited; choose another folder",
-        [file for file in touched if _hash(folder / file) != ours.get(file)],
+        f"{folder} holds files that wrbm did not write, or that were edited; move them, or use a new folder",
+        [file for file in touched if file_hash(folder / file) != ours.get(file)],
     )
 
 
-def _format_1_hashes(folder: Path, record: dict[str, Any]) -> dict[str, str]:
-    """Format 1 did not record its top files. They are unedited if the class list still gives the page."""
-    if not record or not all((folder / file).is_file() for file in TOP_FILES):
-        return {}
-    names, html = ((folder / file).read_text("utf-8", "replace") for file in TOP_FILES)
-    classes = names.splitlines()
-    complete = all(k < len(classes) for entry in record["photos"].values() for k in entry["classes"])
-    unedited = complete and page(record["photos"], classes, record["protocol"]).decode() == html
-    return {file: _hash(folder / file) for file in TOP_FILES if unedited}
-
-
-def _waiting(folder: Path) -> list[str]:
+def _waiting(folder: Path, inner: str = READY) -> list[str]:
     """The files of a finished run that are not yet in place."""
-    files = *files_of(read_record(folder / READY).get("photos", {})), *TOP_FILES
-    return [file for file in files if (folder / READY / file).exists()]
+    record = read_record(folder / inner)
+    files = *files_of(record.get("photos", {})), *record.get("hashes", ())
+    return [file for file in files if (folder / inner / file).exists()]
 
 
 def _install(folder: Path) -> None:
@@ -153,31 +258,3 @@ def _install(folder: Path) -> None:
             (folder / file).unlink(missing_ok=True)
         (folder / READY / RECORD).replace(folder / RECORD)
     shutil.rmtree(folder / READY, ignore_errors=True)
-
-
-def _write_photo(
-    folder: Path,
-    entry: dict[str, Any],
-    photo: np.ndarray,
-    masks: Mapping[str, np.ndarray],
-    classes: Sequence[str],
-) -> None:
-    mask = masks["masks"]
-    entry["classes"] = sorted(occurring(mask))
-    for kind, file in entry["files"].items():
-        if kind == "overlays":
-            write_overlay(folder / file, photo, mask, classes)
-        elif kind == "cutouts":
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(_cut_out(photo, mask > 0)).save(folder / file, compress_level=3)
-        else:
-            write_mask(folder / file, masks[kind], classes)
-        entry["hashes"][file] = _hash(folder / file)
-
-
-def _cut_out(photo: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """RGBA with a soft edge. What is kept stays more than half opaque, and the rest less."""
-    alpha = cv2.GaussianBlur(kept * np.uint8(255), (0, 0), max(1, max(kept.shape) / _EDGE))
-    alpha = np.where(kept, alpha.clip(128), alpha.clip(0, 127))
-    # Hidden pixels are blanked, so that a shared cut-out does not carry its background.
-    return np.dstack([photo * (alpha > 0)[..., None], alpha])

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from wrbmlib.files.names import plain
 
 MAX_BYTES = 200_000_000
 _END = "end of the file"
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_FORMULA = re.compile(r"^(\s*[=+\-@]|[\t\r])")
 
 
 class Table(NamedTuple):
@@ -136,13 +136,24 @@ def _rows(
             yield f"{path}, line {line}", cells
 
 
-def write_table(path: Path, table: pd.DataFrame) -> Path:
-    """Save a table for spreadsheets. Text that they would run as a formula gets a leading apostrophe.
+def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
+    """A table for spreadsheets. Text that they would run as a formula gets a leading apostrophe."""
 
-    A file that someone has changed is kept, and the table gets a numbered name. Returns the path used.
+    def shown(cell: Any) -> Any:
+        if isinstance(cell, str):
+            return _FORMULA.sub(r"'\1", cell)
+        return f"{cell:.6g}" if isinstance(cell, float) else cell
+
+    csv.writer(text := io.StringIO()).writerows(map(shown, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig", "replace")
+
+
+def write_table(path: Path, table: pd.DataFrame) -> Path:
+    """Save ``csv_bytes``. A file that someone has changed is kept, and the table gets a numbered name.
+
+    Returns the path used.
     """
-    text = table.select_dtypes(exclude="number").astype(str).replace(_FORMULA, r"'\1", regex=True)
-    data = table.assign(**text).to_csv(index=False, float_format="%.6g").encode("utf-8-sig", "replace")
+    data = csv_bytes([table.columns, *table.itertuples(False, None)])
     for number in count(1):
         target = path.with_stem(f"{path.stem}-{number}") if number > 1 else path
         seal = target.with_name(f".{target.name}.wrbm")  # It holds the hash of what we last wrote.

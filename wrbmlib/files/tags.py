@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from wrbmlib.errors import InputError, log
 from wrbmlib.files.cells import as_text, read_cell, refuse_ambiguous
@@ -70,6 +71,30 @@ def _folder_rows(folder: Path, photos: Sequence[str]) -> Iterator[Row]:
         yield from ((str(folder), name, tags) for name in names)
 
 
+def numerals(count: int) -> list[str]:
+    """Names for classes that have only a number, which sort in its order."""
+    return [f"class {k:0{len(str(count - 1))}}" for k in range(count)]
+
+
+def _named_flags(tags: Any, folder: Path | None) -> Any:
+    """A table of 0 and 1 with a row for each photo, as a list of each one's tags. Anything else stays."""
+    if isinstance(tags, pd.DataFrame) and photo_columns(from_frame(tags.head(1)).titles):
+        return tags
+    if not (hasattr(tags, "shape") or isinstance(tags, list | tuple)):
+        return tags
+    try:
+        table = tags.toarray() if issparse(tags) else np.asarray(tags)
+    except ValueError:  # The rows differ in length.
+        return tags
+    if table.ndim != 2 or not table.size or not all(value in (0, 1) for value in table.flat):
+        return tags
+    if folder and isinstance(tags, pd.DataFrame):
+        raise InputError("This table does not say which photo each row is for; give it a column 'image'.")
+    titles = getattr(tags, "columns", [0])
+    names = list(titles) if all(isinstance(title, str) for title in titles) else numerals(table.shape[1])
+    return [{name for name, flag in zip(names, row, strict=True) if flag} for row in table]
+
+
 def _rows(tags: Any, photos: Sequence[str], folder: Path | None) -> tuple[list[Row], bool]:
     """The rows, and whether they go by position and not by name."""
     if tags is None and folder:
@@ -78,6 +103,7 @@ def _rows(tags: Any, photos: Sequence[str], folder: Path | None) -> tuple[list[R
         raise NoTags("Give the photos' tags, or masks of some of them.")
     if isinstance(tags, str | Path):
         return _file_rows(Path(tags)), False
+    tags = _named_flags(tags, folder)
     if isinstance(tags, pd.DataFrame):
         return table_rows(from_frame(tags)), False
     if not np.iterable(tags):

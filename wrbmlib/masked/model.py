@@ -12,12 +12,12 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
-from tqdm import tqdm
 
 from wrbmlib.errors import InputError
 from wrbmlib.masked.layers import Layer, Layers
 from wrbmlib.masked.training import Training
 from wrbmlib.masked.units import RBMS, UNITS, Joint, UnitKind
+from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, as_rows, make_generator, nest, pick_device, unnest
 from wrbmlib.rbm.estimators import RBM
 from wrbmlib.rbm.learner import Learner
@@ -168,9 +168,7 @@ class MaskedRBM(TransformerMixin, Settings):
         if resume is not None:
             training.restore(resume)
         yield training
-        for _ in tqdm(
-            range(training.epoch, self.n_iter), "Foreground", unit="epoch", disable=not self.verbose
-        ):
+        for _ in progress(range(training.epoch, self.n_iter), "Foreground", wanted=bool(self.verbose)):
             training.run_epoch(x, given)
             yield training
 

@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import PositiveInt
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from wrbmlib.errors import InputError, refuse
 from wrbmlib.masked.model import MaskedRBM
 from wrbmlib.masked.pictures import grey, patches
+from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, misfits
 from wrbmlib.settings import Fraction, Seed, Settings, settings
 
@@ -77,7 +77,7 @@ class PixelForeground(Settings):
         """Learn the background from crops of photos without the object. A fitted foreground is kept."""
         self.check_settings()
         pictures, binary = [], True
-        for photo in tqdm(backgrounds, "Reading backgrounds", delay=1, disable=not self.verbose):
+        for photo in progress(backgrounds, "Reading backgrounds", wanted=bool(self.verbose)):
             binary = binary and bool(np.mean((photo > _GREYS[0]) & (photo < _GREYS[1])) < _MOST_GREY)
             pictures.append(self._picture(photo, 2 * self.size))
         if not pictures:
@@ -111,7 +111,7 @@ class PixelForeground(Settings):
         refuse("Masks that cannot be used", misfits(photos, masks or {}))
         self.check_settings()
         model = self._model(self._fitted().units).set_background(self.get_background())
-        reading = tqdm(photos, "Reading photos", delay=1, disable=not self.verbose)
+        reading = progress(photos, "Reading photos", wanted=bool(self.verbose))
         images = [self._picture(photo, self.size) for photo in reading]
         given: dict[int, np.ndarray] = {}
         copies = round(_MASK_SHARE * len(images) / len(masks)) if masks else 0

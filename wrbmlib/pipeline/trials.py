@@ -10,12 +10,12 @@ from typing import Any
 
 import joblib
 import numpy as np
-from tqdm import tqdm
 
 from wrbmlib.files.cache import fetch, fingerprint, keep
 from wrbmlib.parallel import Mapper
+from wrbmlib.progress import progress
 
-_LIBRARIES = "numba numpy opencv-python-headless pandas scikit-image scikit-learn scipy torch transformers"
+_LIBRARIES = "numba numpy opencv-python-headless pandas scikit-image scikit-learn scipy torch"
 
 
 def _globals_of(code: CodeType) -> set[str]:
@@ -45,7 +45,7 @@ def run_trials(work: Callable[[Any], Any], tasks: Sequence[Any], code: str, mapp
     keys = [fingerprint(recipe, joblib.hash(task)) for task in tasks]
     done = {key: pickle.loads(entry["pickle"].data) for key in keys if (entry := fetch(key))}
     if to_do := {key: task for key, task in zip(keys, tasks, strict=True) if key not in done}:
-        results = tqdm(mapper(work, list(to_do.values())), "Trials", len(to_do), leave=False)
+        results = progress(mapper(work, list(to_do.values())), "Trials", len(to_do))
         for key, result in zip(to_do, results, strict=True):
             done[key] = result
             keep(key, {"pickle": np.frombuffer(pickle.dumps(result), np.uint8)})

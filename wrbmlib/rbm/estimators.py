@@ -14,9 +14,9 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Generator, Tensor
 from torch.nn.functional import logsigmoid
-from tqdm import tqdm
 
 from wrbmlib.errors import InputError
+from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, make_generator, pick_device
 from wrbmlib.rbm.learner import Learner, Optimizer, Rows, SparseRows, annealed, batches
 from wrbmlib.rbm.machine import Machine
@@ -93,9 +93,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the rows of ``X``, starting afresh."""
-        for _ in tqdm(
-            self._epochs(X), type(self).__name__, self.n_iter, unit="epoch", disable=not self.verbose
-        ):
+        for _ in progress(self._epochs(X), type(self).__name__, self.n_iter, wanted=bool(self.verbose)):
             pass
         return self
 

@@ -1,27 +1,38 @@
 """What ``Segmenter`` and ``ForegroundSegmenter`` share: presets, model files and output folders."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from wrbmlib.errors import InputError, log, refuse
 from wrbmlib.files.cache import fingerprint
 from wrbmlib.files.classes import BACKGROUND
 from wrbmlib.files.modelfile import checksum, read_model, write_model
+from wrbmlib.files.outputs import Labelled
 from wrbmlib.files.photos import as_photo, unreadable
-from wrbmlib.files.results import write_results
+from wrbmlib.files.picture import side_by_side
+from wrbmlib.files.results import Run, write_results
 from wrbmlib.files.sources import folder_of, gather, is_one_photo
+from wrbmlib.parallel import Mapper, thread_map
+from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, pick_device
 from wrbmlib.scores import KNOWN, UNKNOWN
+from wrbmlib.segmenters.nested import PREFIX, with_option
 from wrbmlib.settings import Seed, Settings, settings
+
+Task = tuple[np.ndarray, np.ndarray | None]
+"""A photo, and the classes that it may get (``None`` for all)."""
 
 UNREADABLE = "Missing or unreadable photos"
 _MUCH_LARGER = 3.5  # Times the pixels; a mosaic of two by two is.
@@ -30,6 +41,11 @@ _MUCH_LARGER = 3.5  # Times the pixels; a mosaic of two by two is.
 def _backbone(preset: Any) -> Any:
     """The preset's ``Backbone``, if it has one."""
     return preset.get_params().get(preset.ARGUMENTS.get("backbone"))
+
+
+def _mapper(count: int, tiles: bool) -> Mapper:
+    """One photo, or its tiles, can have all cores."""
+    return map if count == 1 or tiles else thread_map
 
 
 @settings
@@ -53,11 +69,33 @@ class PhotoModel(Settings, ABC):
     """Each preset's class, imported when it is used. Its ``ARGUMENTS`` say which setting an argument sets."""
     _TRAINING_ONLY: ClassVar[tuple[str, ...]] = ("backbone", "device")
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With ``deep``, also each setting of the preset, such as ``options__model__rare_boost``."""
+        params = super().get_params(deep)
+        with suppress(InputError, KeyError, TypeError):  # ``fit`` says what is wrong with them.
+            inner = self._preset_of(self.options or {}).get_params() if deep else {}
+            params |= {PREFIX + name: own for name, own in inner.items() if not isinstance(own, Settings)}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Takes the names that ``get_params`` gives. They take effect in the next ``fit``."""
+        nested = {name: params.pop(name) for name in list(params) if name.startswith(PREFIX)}
+        options = super().set_params(**params).options
+        for name, value in nested.items():
+            options = with_option(options, name.split("__")[1:], value)
+        if nested:
+            self._preset_of(options)
+        self.options = options
+        return self
+
+    def _preset_of(self, values: Mapping[str, Any]) -> Any:
+        return resolve_name(self.PRESETS[self.preset]).from_settings(values, "options")
+
     def _build(self, values: Mapping[str, Any], saved: bool = False, **arguments: Any) -> Any:
         """The preset with these nested settings, overridden by the arguments that are not ``None``."""
         self.check_settings()
         pick_device(self.device)
-        preset = resolve_name(self.PRESETS[self.preset]).from_settings(values, "options")
+        preset = self._preset_of(values)
         for name, value in (arguments | {"device": self.device}).items():
             if value is not None:
                 preset.set_params(**{preset.ARGUMENTS[name]: value})
@@ -100,6 +138,16 @@ class PhotoModel(Settings, ABC):
         }
         return header, self.preset_.get_state()
 
+    def _restore(self, header: dict[str, Any], state: State) -> Self:
+        """The inverse of ``_contents``."""
+        saved = state
+        if header["version"] == 1 and self.preset == "default":
+            self.options = None  # They had other names.
+            header, state = resolve_name("wrbmlib.default.migration:upgraded")(header, state)
+        return self._adopt(
+            self._build(header["preset"], saved=True).set_state(state), header["classes"], saved
+        )
+
     def save(self, path: str | Path) -> None:
         """Write the model as one safetensors file."""
         write_model(Path(path), *self._contents())
@@ -107,13 +155,10 @@ class PhotoModel(Settings, ABC):
     @classmethod
     def load(cls, path: str | Path, backbone: str | Path | None = None, device: str | None = None) -> Self:
         """Read a model that ``save`` wrote. ``backbone`` says where its backbone is on this machine."""
-        header, saved = read_model(Path(path), cls.KIND)
-        state = saved
-        if header["version"] == 1 and header["settings"]["preset"] == "default":
-            header, state = resolve_name("wrbmlib.default.migration:upgraded")(header, state)
-        model = cls.from_settings(header["settings"]).set_params(backbone=backbone, device=device)
-        preset = model._build(header["preset"], saved=True).set_state(state)
-        return model._adopt(preset, header["classes"], saved)
+        header, state = read_model(Path(path), cls.KIND)
+        model = cls.from_settings(header["settings"])
+        model.backbone, model.device = backbone, device
+        return model._restore(header, state)
 
     @abstractmethod
     def _allowed(
@@ -122,17 +167,22 @@ class PhotoModel(Settings, ABC):
         """The classes that each photo may get (``None`` for all), and listed photos that are missing."""
 
     @abstractmethod
-    def _masks(self, photo: np.ndarray, allowed: np.ndarray | None) -> dict[str, np.ndarray]:
-        """One photo's masks, by the folder that they are written to."""
+    def _label_as_published(self, photo: np.ndarray, allowed: np.ndarray | None) -> Labelled:
+        """What the ``paper`` preset says about one photo."""
+
+    def _label(self, tiles: bool, photo: np.ndarray, allowed: np.ndarray | None) -> Labelled:
+        if self.preset == "paper":
+            return self._label_as_published(photo, allowed)
+        if tiles:
+            return self.preset_.tiled(photo, allowed)
+        return self.preset_.assess(photo, self.preset_.describe(photo), allowed)
 
     def _extras(self) -> list[str]:
-        """Those folders, other than ``masks``."""
+        """The kinds of files that only this model's results have."""
         return []
 
-    def _stream(
-        self, photos: Any, tags: Any, tiles: bool
-    ) -> tuple[dict[str, Path | None], Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]]:
-        """Check the input now, and label one photo at a time later."""
+    def _tasks(self, photos: Any, tags: Any, tiles: bool = False) -> tuple[dict[str, Any], Iterator[Task]]:
+        """Check the input now, and read one photo at a time later. Also gives the sources by name."""
         check_is_fitted(self, "preset_")
         if tiles and (self.preset == "paper" or self._extras()):
             raise InputError("Tiles need a model of the default preset, trained without --occlusion.")
@@ -142,14 +192,13 @@ class PhotoModel(Settings, ABC):
             [tags] if is_one_photo(photos) and isinstance(tags, list | set | tuple) else tags,
             folder_of(photos),
         )
-        refuse(UNREADABLE, missing + unreadable(sources))
+        refuse(UNREADABLE, missing + (unreadable(sources) if len(sources) > 1 else []))
 
-        def results() -> Iterator[tuple[np.ndarray, Mapping[str, np.ndarray]]]:
+        def tasks() -> Iterator[Task]:
             usual, shrunk = 0 if self._extras() else np.prod(getattr(self.preset_, "tile_", 0)), 0
-            for source, own in zip(tqdm(sources, "Segmenting", leave=False, delay=1), allowed, strict=True):
-                photo = as_photo(source)
+            for photo, own in zip(map(as_photo, sources), allowed, strict=True):
                 shrunk += 0 < _MUCH_LARGER * usual < photo[..., 0].size
-                yield photo, {"masks": self.preset_.tiled(photo, own)} if tiles else self._masks(photo, own)
+                yield photo, own
             if shrunk and not tiles:
                 log.warning(
                     "%d photos are much larger than the training photos, and were shrunk. If things in them "
@@ -157,8 +206,14 @@ class PhotoModel(Settings, ABC):
                     shrunk,
                 )
 
-        paths = sources if isinstance(sources, list) else [None] * len(names)
-        return {n: p if isinstance(p, Path) else None for n, p in zip(names, paths, strict=True)}, results()
+        return dict(zip(names, sources if isinstance(sources, list) else repeat(None), strict=False)), tasks()
+
+    def _each(self, work: Callable[..., Any], photos: Any, tags: Any, tiles: bool = False) -> Any:
+        """``work(photo, allowed)`` for each photo, or for the one."""
+        sources, tasks = self._tasks(photos, tags, tiles)
+        results = _mapper(len(sources), tiles)(lambda task: work(*task), tasks)
+        found = list(progress(results, "Segmenting", len(sources)))
+        return found[0] if is_one_photo(photos) else found
 
     def predict(self, photos: Any, tags: Any = None, tiles: bool = False) -> Any:
         """A mask of indices into ``classes_`` for each photo, at its upright size; for one photo, its mask.
@@ -166,17 +221,47 @@ class PhotoModel(Settings, ABC):
         With ``tags``, a photo is labelled only with its own tags and the background. With ``tiles``, it is
         seen piece by piece, at the scale of the training photos.
         """
-        masks = [masks["masks"] for _, masks in self._stream(photos, tags, tiles)[1]]
-        return masks[0] if is_one_photo(photos) else masks
+        return self._each(lambda *task: self._label(tiles, *task).mask, photos, tags, tiles)
+
+    def show(self, photo: Any, tags: Any = None, tiles: bool = False) -> Image.Image:
+        """A picture of one photo beside its mask, with a legend. A notebook shows it as a cell's value."""
+        if not is_one_photo(photo):
+            raise InputError("show takes one photo: an existing file, a Pillow image or an array.")
+        return self._each(
+            lambda own, allowed: side_by_side(own, self._label(tiles, own, allowed), self.classes_),
+            photo,
+            tags,
+            tiles,
+        )
 
     def segment(
-        self, photos: Any, out: str | Path, tags: Any = None, cutouts: bool = False, tiles: bool = False
+        self,
+        photos: Any,
+        out: str | Path,
+        tags: Any = None,
+        cutouts: bool = False,
+        tiles: bool = False,
+        export: str | Sequence[str] = (),
+        mapper: Mapper | None = None,
     ) -> None:
-        """Write ``masks/``, ``classes.txt`` and ``index.html`` into a folder, keeping one photo in memory."""
-        names, results = self._stream(photos, tags, tiles)
+        """Write masks, ``photos.csv`` and ``index.html`` into a folder, with a photo on each core in memory.
+
+        export: any of ``coco``, ``yolo`` and ``cvat``.
+        mapper: can spread the photos over a cluster.
+        """
+        sources, tasks = self._tasks(photos, tags, tiles)
         if cutouts and self.classes_[0] != BACKGROUND:
             raise InputError("Cut-outs need a background to remove, and this model was trained without one.")
-        protocol = UNKNOWN if tags is None else KNOWN
-        extras = self._extras() + ["cutouts"] * cutouts
-        write_results(Path(out), names, results, self.classes_, self._identity, protocol, extras)
-        log.info("Labelled %d photos (%s). Open %s", len(names), protocol, Path(out, "index.html"))
+        protocol, extras = UNKNOWN if tags is None else KNOWN, self._extras() + ["cutouts"] * cutouts
+        run = Run(self._identity, self.classes_, protocol, partial(self._label, tiles), extras)
+        exports = [export] if isinstance(export, str) else export or ()
+        entries = write_results(
+            Path(out), run, sources, tasks, exports, mapper or _mapper(len(sources), tiles)
+        )
+        if kept := sum("corrected" in entry for entry in entries.values()):
+            log.info("Kept %d masks that were edited. Delete one to have it made anew.", kept)
+        if strange := sum(entry["unfamiliar"] for entry in entries.values()):
+            log.warning(
+                "%d photos are unlike those that the model learnt from; do not trust their masks.", strange
+            )
+        log.info("Labelled %d photos (%s). Open %s", len(sources), protocol, Path(out, "index.html"))

@@ -13,8 +13,10 @@ from wrbmlib.errors import InputError, log, refuse
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED
 from wrbmlib.files.drawn import Drawn
 from wrbmlib.files.modelfile import read_model, write_model
+from wrbmlib.files.outputs import Labelled
 from wrbmlib.files.photos import as_photo, unreadable
-from wrbmlib.files.sources import Lazy, content, gather, is_one_photo
+from wrbmlib.files.sources import Lazy, content, gather
+from wrbmlib.parallel import Mapper, thread_map
 from wrbmlib.rbm.arrays import State
 from wrbmlib.segmenters.base import PhotoModel
 from wrbmlib.settings import settings
@@ -41,27 +43,30 @@ class ForegroundSegmenter(PhotoModel):
         "paper": "wrbmlib.masked.preset:PixelForeground",
     }
 
-    def fit(self, photos: Any, backgrounds: Any = None, masks: Any = None) -> Self:
+    def fit(
+        self, photos: Any, backgrounds: Any = None, masks: Any = None, mapper: Mapper | None = None
+    ) -> Self:
         """Learn from photos with the object, and any photos without it or a file from ``save_background``.
 
         ``masks`` covers some of the photos: a folder, a mapping from photo index, or a sequence
-        with ``None`` for the others. Non-zero is foreground.
+        with ``None`` for the others. Non-zero is foreground. ``mapper`` can spread the ``default`` preset's
+        feature extraction over a cluster.
         """
         preset = self._new_preset(occlusion=self.occlusion or None, size=self.size)
         if backgrounds is None and self.preset == "paper":
             raise InputError("The paper preset needs photos without the object; give --backgrounds.")
-        names, sources = gather(photos, without=[masks, backgrounds])
+        (names, sources), mapper = gather(photos, without=[masks, backgrounds]), mapper or thread_map
         if len(names) < 2:
             raise InputError(
                 "Training needs at least 2 photos of the object, and does well with a few hundred."
             )
         given = self._checked(Drawn(masks, names, _CLASSES, one_object=True), sources)
         if backgrounds is not None:
-            self._give_background(preset, backgrounds, [photos, masks], sources)
+            self._give_background(preset, backgrounds, [photos, masks], sources, mapper)
         if self.preset == "paper":
             preset.fit(Lazy(as_photo, sources), {row: mask == 1 for row, mask in given.items()} or None)
         else:
-            preset.fit_object(Lazy(as_photo, sources), given)
+            preset.fit_object(Lazy(as_photo, sources), given, mapper)
         return self._adopt(preset, _CLASSES.copy())
 
     def _checked(self, given: Drawn, sources: Sequence[Any]) -> Drawn:
@@ -86,7 +91,12 @@ class ForegroundSegmenter(PhotoModel):
         return given
 
     def _give_background(
-        self, preset: Any, backgrounds: Any, without: list[Any], objects: Sequence[Any]
+        self,
+        preset: Any,
+        backgrounds: Any,
+        without: list[Any],
+        objects: Sequence[Any],
+        mapper: Mapper = thread_map,
     ) -> None:
         """No photo of the object is a background, though it lies among them or has a copy there."""
         if isinstance(backgrounds, str | Path) and Path(backgrounds).suffix == ".safetensors":
@@ -106,7 +116,8 @@ class ForegroundSegmenter(PhotoModel):
             log.warning(
                 "Left out %d backgrounds that are also photos of the object.", len(sources) - len(rows)
             )
-        preset.fit_background(Lazy(as_photo, Lazy(sources.__getitem__, rows)))
+        photos = Lazy(as_photo, Lazy(sources.__getitem__, rows))
+        preset.fit_background(*[photos] if self.preset == "paper" else [photos, mapper])
 
     def _read_background(self, path: Path) -> State:
         header, state = read_model(path, BACKGROUND)
@@ -136,18 +147,17 @@ class ForegroundSegmenter(PhotoModel):
 
     def predict_proba(self, photos: Any, completed: bool = False) -> Any:
         """Each pixel's probability of showing the object; if ``completed``, hidden parts count too."""
-        check_is_fitted(self, "preset_")
-        maps = [self.preset_.predict_proba(as_photo(source))[completed] for source in gather(photos)[1]]
-        return maps[0] if is_one_photo(photos) else maps
+        return self._each(lambda photo, _: self.preset_.predict_proba(photo)[completed], photos, None)
 
     def _allowed(self, names: list[str], tags: Any, folder: Path | None) -> tuple[Sequence[None], list[str]]:
         if tags is not None:
             raise InputError("A foreground model has no tags to choose among; leave the tags out.")
         return [None] * len(names), []
 
-    def _masks(self, photo: np.ndarray, allowed: np.ndarray | None) -> dict[str, np.ndarray]:
-        visible, completed = ((p > 0.5).view(np.uint8) for p in self.preset_.predict_proba(photo))
-        return {"masks": visible, "completed": completed | visible}
+    def _label_as_published(self, photo: np.ndarray, allowed: np.ndarray | None) -> Labelled:
+        visible, completed = self.preset_.predict_proba(photo)
+        mask, doubt = (visible > 0.5).view(np.uint8), float(np.minimum(visible, 1 - visible).mean())
+        return Labelled(mask, doubt, completed=mask | (completed > 0.5))
 
     def _extras(self) -> list[str]:
         return ["completed"] if self.preset_.occlusion else []

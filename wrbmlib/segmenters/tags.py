@@ -2,28 +2,32 @@
 
 from collections.abc import Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from sklearn.utils.validation import check_is_fitted
 
 from wrbmlib.default.audit import audit_tags
+from wrbmlib.default.memo import Memo
 from wrbmlib.errors import InputError, log, refuse
 from wrbmlib.files.cells import near_twins
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED
-from wrbmlib.files.drawn import Drawn
+from wrbmlib.files.outputs import Labelled
 from wrbmlib.files.photos import as_photo, unreadable
-from wrbmlib.files.sources import Keyed, Lazy, folder_of, gather
-from wrbmlib.files.tags import NoTags, read_tags
+from wrbmlib.files.sources import Lazy, folder_of
+from wrbmlib.files.tags import read_tags
 from wrbmlib.parallel import Mapper, thread_map
+from wrbmlib.rbm.arrays import State, nest, unnest
 from wrbmlib.segmenters.advice import warn_of_labels
 from wrbmlib.segmenters.base import UNREADABLE, PhotoModel
+from wrbmlib.segmenters.labels import LabelReader, Labels, are_masks
+from wrbmlib.segmenters.report import TagReport
+from wrbmlib.segmenters.scoring import mask_overlap, tag_overlap
 from wrbmlib.settings import settings
-
-Labels = dict[int, set[str]]
-"""The names of classes, by photo."""
 
 
 @settings
@@ -34,10 +38,9 @@ class Segmenter(PhotoModel):
     tag_separator: what stands between tags in a cell, beside ``;``. By default also ``,`` and ``|``.
     ``PhotoModel`` describes the other settings.
 
-    Tags may be a file, a pandas table, a mapping from photo names, or a sequence with an entry for each
-    photo. Without them, they come from a file among the photos, or from one subfolder for each class.
-    After ``fit``, ``classes_`` names the indices in masks, and ``tag_report_`` ranks every pair of
-    a training photo and a tag by the probability that the tag is wrong or missing.
+    Tags may be a file, a pandas table, a mapping from photo names, a sequence with an entry for each photo,
+    or a table of 0 and 1. Without them, they come from a file among the photos, or from one subfolder for
+    each class. After ``fit``, ``classes_`` names the indices in masks.
     """
 
     background: bool = True
@@ -53,96 +56,111 @@ class Segmenter(PhotoModel):
         self,
         photos: Any,
         tags: Any = None,
-        mapper: Mapper = thread_map,
+        mapper: Mapper | None = None,
         *,
         masks: Any = None,
         mask_classes: Sequence[str] | None = None,
     ) -> Self:
         """Learn from the photos' tags, from masks of some of them, or from both.
 
+        tags: as scikit-learn's ``y``, this may instead be a sequence of masks.
         masks: a folder, a mapping from a photo's index or name, or a sequence with ``None`` for the other
             photos. 255 is unlabelled, so a few strokes are a mask too.
         mask_classes: the name of each index in masks that are arrays; by default, the ``classes_`` that the
             tags give.
         mapper: can spread the feature extraction over a cluster.
         """
-        preset = self._new_preset()
-        if masks is not None and self.preset == "paper":
+        self.check_settings()
+        self.learn(self.reader().read(photos, tags, masks, mask_classes), mapper)
+        self._indexed = mask_classes
+        return self
+
+    def reader(self) -> LabelReader:
+        """What reads tags and masks for ``learn``."""
+        return LabelReader(self.background, self.tag_separator)
+
+    def learn(self, labels: Labels, mapper: Mapper | None = None, memo: Memo | None = None) -> Self:
+        """The part of ``fit`` after the labels are read. A ``memo`` makes it quick if only masks change."""
+        preset, mapper, memo = self._new_preset(), mapper or thread_map, memo or Memo()
+        if labels.masks and self.preset == "paper":
             raise InputError("The paper preset learns from tags alone; use the default preset with masks.")
-        names, sources = gather(photos, without=[masks])
-        tagged, missing = self._tags(tags, names, folder_of(photos), masks is not None)
-        indexed = self._classes(*tagged.values()) if mask_classes is None else mask_classes
-        drawn = Drawn(masks, names, indexed, named=mask_classes is not None)
-        shown = {row: own for row, own in drawn.shown(sources).items() if own}
-        refuse("Masks that cannot be used", drawn.problems)
-        tagged = self._with_drawn(tagged, shown, tags is None)
-        rows = list(tagged | shown)
-        refuse(UNREADABLE, missing + unreadable([sources[row] for row in rows]))
-        classes = self._classes(*tagged.values(), *shown.values())
-        if len(tagged) == 1 or not 2 <= len(classes) <= UNLABELLED:
+        self._check(labels, memo)
+        first, photos, tags = int(self.background), Lazy(as_photo, labels.sources), labels.tags
+        if self.preset == "paper":
+            preset.learn(prepared := preset.prepare(photos, mapper), tags, self.background)
+            odds = audit_tags(tags[:, first:], preset.summaries(prepared)).log_odds
+        else:
+            warn_of_labels(tags, labels.classes, labels.drawn)
+            odds = preset.fit(photos, tags, self.background, labels.masks, mapper, memo).tag_odds_[:, first:]
+        self._report = TagReport(labels.names[: len(tags)], tags[:, first:], odds.astype(np.float32))
+        return self._adopt(preset, labels.classes)
+
+    def _check(self, labels: Labels, memo: Memo) -> None:
+        sources, classes = labels.sources, labels.classes
+        refuse(UNREADABLE, labels.missing + memo.recall("unreadable", partial(unreadable, sources)))
+        if len(labels.tags) == 1 or not 2 <= len(classes) <= UNLABELLED:
             raise InputError(
                 f"Training needs at least 2 photos and 2 to {UNLABELLED} classes, counting any background. "
-                f"There are {len(rows)} photos and {len(classes)} classes."
+                f"There are {len(sources)} photos and {len(classes)} classes."
             )
-        if not tagged and self.background and not any(BACKGROUND in own for own in shown.values()):
+        if not len(labels.tags) and self.background and BACKGROUND not in labels.drawn:
             raise InputError("The masks show no background. Draw some, or train with --no-background.")
         for twins in near_twins(classes):
             log.warning(
                 "The tags %r and %r are learnt as two classes. If they are one, mend them first.", *twins
             )
 
-        table = np.zeros((len(tagged), len(classes)), bool)
-        for line, own in zip(table, tagged.values(), strict=True):
-            line[:] = np.isin(classes, [*own, BACKGROUND] if self.background else list(own))
-        first, pictures = int(self.background), Lazy(as_photo, [sources[row] for row in rows])
-        if self.preset == "paper":
-            preset.learn(prepared := preset.prepare(pictures, mapper), table, self.background)
-            odds = audit_tags(table[:, first:], preset.summaries(prepared)).log_odds
-        else:
-            warn_of_labels(table, classes, set().union(*shown.values()))
-            given = Keyed(
-                partial(drawn.numbered, classes), {k: row for k, row in enumerate(rows) if row in shown}
-            )
-            odds = preset.fit(pictures, table, self.background, given, mapper).tag_odds_[:, first:]
-        self.tag_report_ = _rank(odds, table[:, first:], [names[row] for row in tagged], classes[first:])
-        return self._adopt(preset, classes)
+    @property
+    def tag_report_(self) -> pd.DataFrame:
+        """Every pair of a training photo and a tag, ranked by the probability that it is wrong or missing."""
+        return self._report.ranked(self.classes_[len(self.classes_) - self._report.given.shape[1] :])
 
-    def _tags(
-        self, tags: Any, names: list[str], folder: Path | None, optional: bool
-    ) -> tuple[Labels, list[str]]:
-        """The tags of the photos to learn from, and a line for each listed photo that is missing."""
-        try:
-            listed, missing = read_tags(tags, names, folder, self.tag_separator)
-        except NoTags:
-            if optional:
-                return {}, []
-            raise
-        used = {row: own for row, own in enumerate(listed) if own or (own is not None and self.background)}
-        skipped = "Skipped %d photos" + (", unless they have a mask," if optional else "")
-        if unlisted := listed.count(None):
-            log.warning(skipped + " that the tags do not list.", unlisted)
-        if untagged := len(names) - len(used) - unlisted:
-            log.warning(skipped + " that have no tags, as there is no background class.", untagged)
-        return used, missing
+    def _contents(self) -> tuple[dict[str, Any], State]:
+        header, state = super()._contents()
+        return header, state | nest(report=self._report.state())
 
-    def _with_drawn(self, tagged: Labels, shown: Labels, found: bool) -> Labels:
-        """The tags, with what the masks show besides. ``found`` says that nobody named the tags' source."""
-        named, drawn = (set().union(*side.values()) for side in (tagged, shown))
-        if BACKGROUND in drawn - named and not self.background:
-            raise InputError("The masks have a background; leave out --no-background, or make it 255.")
-        named, drawn = named - {BACKGROUND}, drawn - {BACKGROUND}
-        if named and drawn and not named & drawn:
-            both = f"The tags ({', '.join(sorted(named))}) and the masks ({', '.join(sorted(drawn))})"
-            if not found:
-                raise InputError(f"{both} have no class in common; give them the same names.")
-            log.warning("%s have no class in common, so only the masks are used.", both)
-            return {}
-        # A class that no tag names may be in any photo, so its tag is not added to some.
-        return {row: own | shown.get(row, set()) & named for row, own in tagged.items()}
+    def _restore(self, header: dict[str, Any], state: State) -> Self:
+        self._report = TagReport.from_state(unnest(state, "report"))
+        return super()._restore(
+            header, {key: own for key, own in state.items() if not key.startswith("report.")}
+        )
 
-    def _classes(self, *labels: set[str]) -> list[str]:
-        first = [BACKGROUND] * self.background
-        return first + sorted(set().union(*labels) - set(first))
+    def predict_proba(self, photos: Any, tags: Any = None) -> Any:
+        """Like ``predict``, with (height, width, classes) probabilities. The highest is the mask."""
+        check_is_fitted(self, "preset_")
+        preset = self.preset_
+        return self._each(
+            lambda photo, own: preset.probabilities(photo, preset.describe(photo), own), photos, tags
+        )
+
+    def score(self, photos: Any, y: Any = None, mask_classes: Sequence[str] | None = None) -> float:
+        """From 0 to 1, with tags unknown. Higher is better.
+
+        If ``y`` has masks, as arrays or in a folder, this is their mean IoU. If it has tags, it is the mean
+        IoU, over the tags, of the photos that have a tag and those in which it is painted. Arrays are
+        numbered as ``mask_classes`` says, by default as in ``fit``, or else as ``classes_``.
+        """
+        check_is_fitted(self, "preset_")
+        if are_masks(y) or folder_of(y):
+            indexed = mask_classes or getattr(self, "_indexed", None) or self.classes_
+            return mask_overlap(self._mask, self.classes_, photos, y, indexed)
+        labels = self.reader().read(photos, y, None, None)
+        refuse(UNREADABLE, labels.missing)
+        return tag_overlap(self._mask, self.classes_, labels)
+
+    def _mask(self, photo: np.ndarray) -> np.ndarray:
+        return self._label(False, photo, None).mask
+
+    def review(self, photos: Any, tags: Any = None, *, masks: str | Path, classes: Sequence[str] = ()) -> Any:
+        """A widget for notebooks that offers photos to correct with a brush, and trains this model on them.
+
+        masks: the folder that the strokes are saved in. It may hold masks already.
+        classes: any to draw beside those that the tags and masks name.
+        """
+        if not find_spec("anywidget"):
+            raise InputError("The brush needs anywidget. In wrbmlib's checkout, run: pip install '.[review]'")
+        review = resolve_name("wrbmlib.review.loop:Review")(self, photos, tags, Path(masks), classes)
+        return resolve_name("wrbmlib.review.widget:Brush")(review)
 
     def _allowed(
         self, names: list[str], tags: Any, folder: Path | None
@@ -161,18 +179,7 @@ class Segmenter(PhotoModel):
             None if own is None else np.isin(self.classes_, list(own | always)) for own in listed
         ], missing
 
-    def _masks(self, photo: np.ndarray, allowed: np.ndarray | None) -> dict[str, np.ndarray]:
-        return {"masks": self.preset_.label(photo, self.preset_.describe(photo), allowed)}
-
-
-def _rank(log_odds: np.ndarray, given: np.ndarray, photos: list[str], tags: list[str]) -> pd.DataFrame:
-    doubt = np.where(given, -log_odds, log_odds).astype(np.float64)
-    photo, tag = np.unravel_index(np.argsort(-doubt, axis=None, kind="stable"), doubt.shape)
-    return pd.DataFrame(
-        {
-            "image": np.array(photos, object)[photo],
-            "tag": np.array(tags, object)[tag],
-            "problem": np.array(["missing", "wrong"], object)[given[photo, tag].astype(int)],
-            "probability": expit(doubt[photo, tag]),
-        }
-    )
+    def _label_as_published(self, photo: np.ndarray, allowed: np.ndarray | None) -> Labelled:
+        regions = self.preset_.describe(photo)
+        doubt = 1 - self.preset_.shares(regions, allowed).max(1)[regions.layout].mean()
+        return Labelled(self.preset_.label(photo, regions, allowed), float(doubt))

@@ -6,16 +6,16 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import PositiveInt
-from tqdm import tqdm
 
 from wrbmlib.parallel import Mapper, thread_map
+from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, nest, unnest
 from wrbmlib.rbm.whitening import SAMPLE, Whitening
 from wrbmlib.settings import Fraction, Settings, settings
 from wrbmlib.wrbm.grabcut import grabcut, resize_labels
 from wrbmlib.wrbm.graph import NeighbourIndex
 from wrbmlib.wrbm.model import WRBM
-from wrbmlib.wrbm.tags import best_allowed
+from wrbmlib.wrbm.tags import best_allowed, led_by
 from wrbmlib.wrbm.words import BagOfWords, Regions
 
 # GrabCut's seeds, among the superpixels labelled as objects: by objectness, and by its share of their best.
@@ -61,7 +61,7 @@ class PaperPreset(Settings):
         """Fit the features, and describe the training photos. This half of training ignores the tags."""
         self.check_settings()
         self.features.fit(photos)
-        described = tqdm(mapper(self.describe, photos), "Features", len(photos), leave=False)
+        described = progress(mapper(self.describe, photos), "Features", len(photos))
         # Copies, since arrays that a thread made would pin its freed memory.
         counts, objectness = zip(
             *((regions.counts.copy(), regions.objectness.copy()) for regions in described), strict=True
@@ -103,6 +103,19 @@ class PaperPreset(Settings):
     def label(self, photo: np.ndarray, features: Regions, tags: np.ndarray | None = None) -> np.ndarray:
         """The photo's mask, using only the labels in ``tags`` if those are given."""
         return self.paint(photo, features, self.model.decision_function(self.visible(features.counts)), tags)
+
+    def shares(self, features: Regions, tags: np.ndarray | None = None) -> np.ndarray:
+        """(superpixels, labels): each label's share of the blocks' responses."""
+        responses = self.model.decision_function(self.visible(features.counts)).clip(1e-9)
+        responses *= tags if tags is not None and tags.any() else 1
+        return responses / responses.sum(1, keepdims=True)
+
+    def probabilities(
+        self, photo: np.ndarray, features: Regions, tags: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The ``shares`` of each pixel, as (height, width, labels)."""
+        p = self.shares(features, tags)[resize_labels(features.layout, photo.shape)]
+        return led_by(self.label(photo, features, tags), p)
 
     def paint(
         self, photo: np.ndarray, features: Regions, scores: np.ndarray, tags: np.ndarray | None

@@ -33,3 +33,12 @@ def best_allowed(scores: np.ndarray, tags: Any = None) -> np.ndarray:
         return scores.argmax(-1)
     allowed = as_array(tags).astype(bool)
     return np.where(allowed | ~allowed.any(-1, keepdims=True), scores, -np.inf).argmax(-1)
+
+
+def led_by(mask: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """(height, width, labels) probabilities, in which the mask's label changes places with any better one."""
+    best = p.argmax(2)
+    where = np.nonzero(best != mask)
+    own, other = (*where, mask[where]), (*where, best[where])
+    p[own], p[other] = np.nextafter(p[other], 1), p[own]
+    return p

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, PositiveFloat, PositiveInt
 from sklearn.cluster import MiniBatchKMeans
-from tqdm import tqdm
 
 from wrbmlib.files.cache import cached, fingerprint, source_fingerprint
 from wrbmlib.kernels import kernel
+from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State
 from wrbmlib.settings import Settings, settings
 from wrbmlib.wrbm.superpixels import at_most, objectness, slic, to_lab
@@ -109,9 +109,7 @@ class BagOfWords(Settings):
         """Learn both vocabularies by k-means on evenly spaced photos; no seed is involved."""
         self.check_settings()
         chosen = range(0, len(photos), -(-len(photos) // _VOCABULARY_PHOTOS))
-        small = [
-            at_most(photos[i], self.max_pixels) for i in tqdm(chosen, "Vocabulary", leave=False, delay=1)
-        ]
+        small = [at_most(photos[i], self.max_pixels) for i in progress(chosen, "Vocabulary")]
         key = fingerprint(_CODE, self.to_settings(), *small)
         self.words_ = cached(key, lambda: self._vocabulary(small))
         return self

@@ -1,0 +1,1 @@
+"""Correcting a model with a brush, in a notebook."""
