@@ -117,6 +117,40 @@ stages:
       metrics: ["reports/metrics/labels-${item}.json": *plain]
       plots: ["reports/figures/labels-${item}": *plain]
 
+  cues:
+    cmd: python -m wrbmlib.pipeline 15_cues
+    params: [default, cues]
+    deps: [notebooks/15_cues.ipynb, wrbmlib/datasets, wrbmlib/files,
+      wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/masked, wrbmlib/default, wrbmlib/segmenters, wrbmlib/scores.py,
+      wrbmlib/pipeline/show]
+    outs: [reports/notebooks/15_cues.ipynb: *plain]
+    metrics: [reports/metrics/cues.json: *plain]
+    plots: [reports/figures/cues: *plain]
+
+  doubt:
+    foreach: ${doubt.datasets}
+    do:
+      cmd: python -m wrbmlib.pipeline 16_doubt ${item}
+      params: [scoring, default, doubt]
+      deps: [notebooks/16_doubt.ipynb, wrbmlib/datasets, wrbmlib/files,
+        wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/masked, wrbmlib/default, wrbmlib/segmenters, wrbmlib/scores.py,
+        wrbmlib/pipeline/show]
+      outs: ["reports/notebooks/16_doubt-${item}.ipynb": *plain]
+      metrics: ["reports/metrics/doubt-${item}.json": *plain]
+      plots: ["reports/figures/doubt-${item}": *plain]
+
+  review:
+    foreach: ${review.datasets}
+    do:
+      cmd: python -m wrbmlib.pipeline 17_review ${item}
+      params: [scoring, default, review]
+      deps: [notebooks/17_review.ipynb, wrbmlib/datasets, wrbmlib/files, wrbmlib/review,
+        wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/masked, wrbmlib/default, wrbmlib/segmenters, wrbmlib/scores.py,
+        wrbmlib/pipeline/show]
+      outs: ["reports/notebooks/17_review-${item}.ipynb": *plain]
+      metrics: ["reports/metrics/review-${item}.json": *plain]
+      plots: ["reports/figures/review-${item}": *plain]
+
   # The 2011 paper
   masked_toys:
     cmd: python -m wrbmlib.pipeline 20_masked_toys
@@ -190,16 +224,16 @@ stages:
 
   # The tutorial, and the report
   example:
-    cmd: python -m wrbmlib.datasets.scenes
-    deps: [wrbmlib/datasets/scenes.py]
-    outs: [data/example: *plain]
+    cmd: python -m wrbmlib.datasets.plates
+    deps: [wrbmlib/datasets/plates.py, wrbmlib/datasets/scenes.py]
+    outs: [data/plates: *plain]
 
   own:
     cmd: python -m wrbmlib.pipeline 40_own
     params: [own]
     deps: [notebooks/40_own.ipynb, "${own.folder}",
-      wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/masked, wrbmlib/default, wrbmlib/segmenters, wrbmlib/files,
-      wrbmlib/evaluation.py, wrbmlib/scores.py, wrbmlib/pipeline/show]
+      wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/masked, wrbmlib/default, wrbmlib/segmenters, wrbmlib/files, wrbmlib/review,
+      wrbmlib/datasets/plates.py, wrbmlib/datasets/strokes.py, wrbmlib/evaluation.py, wrbmlib/scores.py, wrbmlib/pipeline/show]
     outs: [reports/notebooks/40_own.ipynb: *plain, data/full/own: *plain]
     metrics: [reports/metrics/own.json: *plain]
     plots: [reports/figures/own: *plain]

@@ -46,7 +46,7 @@ paper:
     n_iter: 1                 # passes over the superpixels
     min_updates: 400          # however few superpixels there are
 
-# Our model (notebooks 10 to 14, 30 and 31). docs/default.md explains it.
+# Our model (notebooks 10 to 17, 30 and 31). docs/default.md explains it.
 default:
   features:
     backbone:
@@ -98,6 +98,26 @@ labels:
   forest_side: 256            # the random forest sees photos at most this large
   mosaic: 4                   # test photos to the side of the mosaic
 
+# Do the cues' weights carry over to a collection that they were not fitted to? (notebook 15)
+cues:
+  datasets: [steel, coffee, dubai, clothing, voc, lmo]
+  most_photos: 600            # of each, evenly spaced; a quarter of them are held out
+  fitted_photos: 150          # of each, whose true masks the weights are fitted to
+  steps: 150                  # of gradient ascent, in each round
+
+# Finding the bad masks (notebook 16).
+doubt:
+  datasets: [steel, coffee, dubai, clothing, voc]
+  faces: lfw                  # the unfamiliar photos; or generated cartoons
+  n_faces: 60
+
+# Correcting with simulated strokes (notebook 17).
+review:
+  datasets: [steel, coffee]
+  photos: 40                  # that are corrected at random; half as many are offered
+  between: 5                  # photos between two trainings
+  strokes: 3                  # on a photo, at most
+
 # Wrong and missing tags (notebooks 12 and 13).
 noise:
   percents: [10, 20, 30, 40, 50, 60, 70, 80, 90, 100]  # of the training photos that get false tags
@@ -114,13 +134,14 @@ audit:
 
 # Your own photos (notebook 40). The example is generated.
 own:
-  folder: data/example        # holds the next three; any change in it reruns the stage
+  folder: data/plates         # holds the next four; any change in it reruns the stage
   photos: photos
   tags: tags.csv
+  strokes: strokes            # where the brush saves, and training finds, your corrections
   masks: masks                # true masks and their classes.txt, for scoring only; null if you have none
   background: true            # false if the tags cover everything in each photo
   preset: default             # or paper
-  foreground: tree            # a tag to train a cut-out model for, or null
+  foreground: rust            # a tag to train a cut-out model for, or null
 
 # The masked RBM (notebooks 20 to 24). Every setting of MaskedRBM may stand under `model`.
 masked_toys:
@@ -226,6 +247,9 @@ demo:
     model: {n_updates: 100}
   control: {linear: {temperature: [1], rare_boost: [0.3], noise: [0.7]}}
   labels: {photos: 4, mosaic: 2}
+  cues: {datasets: [things, scenes], most_photos: 40, steps: 20}
+  doubt: {faces: cartoons, n_faces: 6}
+  review: {photos: 4, between: 2}
   noise: {percents: [30, 100], false_tags: [1, 3], repeats: 2, dropped: [30], paired_percents: [100]}
   masked_toys:
     seeds: [0]

@@ -13,6 +13,7 @@ from wrbmlib.masked.beta import SMALLEST_SHAPE, log_beta, sample_beta
 from wrbmlib.masked.units import UNITS, Joint
 from wrbmlib.rbm.learner import Learner
 from wrbmlib.rbm.machine import Machine
+from wrbmlib.rbm.products import add_outer, linear
 
 KINDS = ["bernoulli", "gaussian", "beta", "joint"]
 HIDDEN = torch.tensor(list(product([0.0, 1.0], repeat=3)))
@@ -88,6 +89,15 @@ def test_penalty_gradient_matches_autograd():
     loss = machine.encode(v).sum() / len(v)
     expected = torch.autograd.grad(-loss, [machine.weights, machine.hidden_bias])
     assert torch.allclose(dW, expected[0], atol=1e-6) and torch.allclose(dc, expected[1], atol=1e-6)
+
+
+def test_large_products_are_those_of_torch():
+    x, weight, bias, total = torch.randn(70, 300), torch.randn(90, 300), torch.randn(90), torch.randn(90, 300)
+    torch.testing.assert_close(y := linear(x, weight, bias), x @ weight.T + bias, atol=1e-3, rtol=0)
+    torch.testing.assert_close(linear(y, weight.T), y @ weight, atol=1e-2, rtol=0)
+    wanted = total + 0.1 * y.T @ x
+    add_outer(total, y, x, 0.1)
+    torch.testing.assert_close(total, wanted, atol=1e-3, rtol=0)
 
 
 def test_sgd_step_follows_the_gradient():

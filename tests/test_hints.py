@@ -29,7 +29,7 @@ def strokes(groups, truth, rows):
     for own, row in zip(patches, rows, strict=True):
         labels, first = np.unique(truth[row], return_index=True)
         own[first, labels] = 1
-    return DrawnGroups(groups.features[rows], patches, 0.01, torch.tensor(rows))
+    return DrawnGroups(groups.features[rows], patches, patches.sum(2) / 4, 0.01, torch.tensor(rows))
 
 
 @pytest.mark.parametrize("background", [False, True])
@@ -65,9 +65,19 @@ def test_corrections_on_odd_groups_do_not_turn_their_whole_class():
     rows = np.flatnonzero(tags[:, 1])[:3]
     patches = torch.zeros(3, 12, 5)
     patches[range(3), (truth[rows] == 1).argmax(1), 0] = 0.5
-    drawn = DrawnGroups(groups.features[rows], patches, 0.01, torch.tensor(rows))
+    drawn = DrawnGroups(groups.features[rows], patches, patches.sum(2) / 4, 0.01, torch.tensor(rows))
     guess = place(groups, tags, True, drawn.cues(groups, place(groups, tags, True, {}), True))
     assert np.mean(guess.argmax(2).numpy() == truth) > 0.97
+
+
+def test_filling_in_what_always_comes_with_a_class_parts_the_two():
+    groups, truth, tags = planted(lambda rng: [[0, 1, 2, 0], [0, 3, 0, 0], [0, 4, 0, 0]][rng.integers(3)])
+    tags, rows = tags * (torch.arange(5) != 2), np.flatnonzero(tags[:, 1])[:2]
+    patches = torch.tensor(truth[rows] == 2)[..., None] * torch.eye(5)[0]
+    drawn = DrawnGroups(groups.features[rows], patches, patches.sum(2), 0.1, torch.tensor(rows))
+    before = place(groups, tags, True, {})
+    after = place(groups, tags, True, drawn.cues(groups, before, True)).argmax(2).numpy()
+    assert (before.argmax(2).numpy()[truth == 2] == 1).all() and np.array_equal(after, truth * (truth != 2))
 
 
 def test_a_class_that_was_only_drawn_is_found_in_other_photos():

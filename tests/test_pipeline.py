@@ -24,7 +24,7 @@ STAGES = {
 # These move bytes and tasks about, or reach a stage through its dataset's fingerprint.
 UNLISTED = re.compile(
     r"wrbmlib/(files/|pipeline/(?!show)|datasets/(table|dataset|download|scenes)"
-    r"|(errors|settings|kernels|parallel|progress|cluster)\.py)"
+    r"|(errors|settings|kernels|memo|parallel|progress|cluster)\.py)"
 )
 
 

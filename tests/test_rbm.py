@@ -1,12 +1,12 @@
 """The plain RBMs as a scikit-learn user meets them."""
 
 import pickle
-from itertools import count, islice
 
 import numpy as np
 import pytest
 import torch
 from scipy import stats
+from scipy.special import expit
 from sklearn import neural_network
 from sklearn.base import clone
 from sklearn.datasets import load_digits
@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 
 from wrbmlib.errors import DivergenceError, InputError
 from wrbmlib.masked.units import BetaRBM
+from wrbmlib.rbm.coins import Stock
 from wrbmlib.rbm.estimators import BernoulliRBM, GaussianRBM
-from wrbmlib.rbm.plain import uniform_noise
 
 DIGITS, LABELS = load_digits(return_X_y=True)
 DIGITS = DIGITS / 16
@@ -43,28 +43,26 @@ def test_seeds_tensors_and_saved_state_give_the_same_codes(kind):
 
 
 @pytest.mark.parametrize("batch_size", [1, 7, 10, 50])
-def test_the_fast_epoch_takes_the_learners_steps(batch_size, monkeypatch):
-    """With all noise at one half, both draw each unit's likelier state."""
-    for module in ("units", "machine"):
-        monkeypatch.setattr(f"wrbmlib.rbm.{module}.coin_flips", lambda p, generator: (p > 0.5).to(p))
+def test_updates_are_those_of_persistent_contrastive_divergence(batch_size, monkeypatch):
+    """With all noise at one half, each unit takes its likelier state."""
+    monkeypatch.setattr(Stock, "uniform_like", lambda _, like: torch.full_like(like, 0.5))
     monkeypatch.setattr("wrbmlib.rbm.learner.torch.randperm", lambda n, **_: torch.arange(n))
-    monkeypatch.setattr(
-        "wrbmlib.rbm.plain.uniform_noise",
-        lambda rows, widths, *_: (
-            [torch.full((rows, width), 0.5).double() for width in widths] for _ in count()
-        ),
-    )
-    X, shared = DIGITS[:30], {"n_components": 9, "batch_size": batch_size, "random_state": 0}
-    fast, slow = BernoulliRBM(n_iter=2, **shared).fit(X), BernoulliRBM(n_iter=0, **shared).fit(X)
-    for start in [*range(0, len(X), batch_size)] * 2:
-        slow.partial_fit(X[start : start + batch_size])
-    torch.testing.assert_close(*(rbm.partial_fit(X).get_state() for rbm in (fast, slow)), atol=1e-4, rtol=0)
+    X, rbm = DIGITS[:30], BernoulliRBM(9, batch_size=batch_size, n_iter=0, random_state=0)
+    W, b, c = (rbm.fit(X).get_state()[name] for name in ("weights", "visible_bias", "hidden_bias"))
+    chains = expit(X[:batch_size] @ W.T + c)
+    for v in np.split(X, range(batch_size, len(X), batch_size)) * 2:
+        dreams = expit((chains > 0.5) @ W + b) > 0.5
+        h, chains = expit(v @ W.T + c), expit(dreams @ W.T + c)
+        W += 0.1 * (h.T @ v / len(v) - chains.T @ dreams / len(dreams))
+        b += 0.1 * (v.mean(0) - dreams.mean(0))
+        c += 0.1 * (h.mean(0) - chains.mean(0))
+    learnt = rbm.set_params(n_iter=2).fit(X).get_state()
+    torch.testing.assert_close(learnt, {"weights": W, "visible_bias": b, "hidden_bias": c})
 
 
 def test_noise_is_uniform_and_never_repeats():
-    draws = list(islice(uniform_noise(100, (3, 400), torch.manual_seed(0), torch.float32), 8))
-    assert [part.shape for part in draws[0]] == [(100, 3), (100, 400)]
-    values = np.stack([np.hstack(pair).ravel() for pair in draws])
+    stock = Stock().fill_from(torch.manual_seed(0))
+    values = np.stack([stock.uniform_like(torch.empty(100, 403)).ravel() for _ in range(8)])
     assert stats.kstest(values.ravel(), "uniform").pvalue > 0.01
     assert np.abs(np.corrcoef(values) - np.eye(8)).max() < 0.02
 

@@ -1,4 +1,4 @@
-"""Generated landscapes with exact masks, for the demo, the tests and the tutorial."""
+"""Generated landscapes with exact masks, for the demo and the tests."""
 
 import csv
 from pathlib import Path
@@ -23,7 +23,6 @@ _LOOKS = {
     "tent": ((245, 150, 30), (20, 20)),
     "tree": ((25, 90, 45), (3, 3)),
 }
-EXAMPLE = "data/example"
 _N_STUFF = 5
 _CIRCLE = np.stack([np.cos(np.arange(24) * np.pi / 12), np.sin(np.arange(24) * np.pi / 12)], 1)
 _OUTLINES = [  # Of the things, within a square from -1 to 1.
@@ -80,12 +79,3 @@ def write_folder(dataset: Dataset, folder: Path) -> None:
     write_classes(folder / "masks", dataset.classes)
     with (folder / "tags.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(rows)
-
-
-def write_example(root: Path) -> None:
-    """The tutorial's folder, in a checkout."""
-    write_folder(scenes(n_train=80, n_test=1, background=True, height=192), root / EXAMPLE)
-
-
-if __name__ == "__main__":
-    write_example(Path())

@@ -15,9 +15,10 @@ from wrbmlib.default.examples import Example
 from wrbmlib.masked.layers import Layer
 from wrbmlib.masked.units import Joint
 from wrbmlib.rbm.arrays import State, make_generator
+from wrbmlib.rbm.coins import coin_flips
 from wrbmlib.rbm.learner import Learner, annealed
 from wrbmlib.rbm.machine import Machine
-from wrbmlib.rbm.units import Gaussian, coin_flips
+from wrbmlib.rbm.units import Gaussian
 from wrbmlib.settings import Settings, settings
 
 _OFFSETS = [(y * d, x * d) for d in (1, 2, 3, 5, 8) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y]

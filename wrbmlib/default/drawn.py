@@ -14,16 +14,15 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from wrbmlib.default.examples import Example
-from wrbmlib.default.groups import Groups, spaced
+from wrbmlib.default.groups import GROUPS, Groups, spaced
 from wrbmlib.default.hints import Cues, peak
 from wrbmlib.default.ridge import products, solve, with_intercept
 
 _PHOTOS = 200  # At most so many, evenly spaced, guide the placing of tags.
 _RIDGE = 300.0  # In labelled groups.
-_INERTIA, _SHIFT_RIDGE = (
-    30.0,
-    10.0,
-)  # In labelled groups: how all other groups, and the ridge, resist a shift.
+_INERTIA = 4.0, 20.0  # In filled groups: how all other groups resist a shift, by strokes and by whole masks.
+_SHIFT_RIDGE = 10.0
+_STRONG = 0.35, 0.85  # A shift in probability that may overturn the tags, and one that surely does.
 _FOUND = 0.6  # Of a drawn class's typical score: enough to count a photo as having it, if no tag names it.
 
 
@@ -32,7 +31,8 @@ class DrawnGroups(NamedTuple):
 
     features: Tensor  # (photos, groups, width)
     patches: Tensor  # (photos, groups, labels): how many patches' worth of each label was drawn on each
-    coverage: float  # the share of those photos that is labelled
+    filled: Tensor  # (photos, groups): the share of each that is labelled
+    coverage: float  # the same, of all those photos
     rows: Tensor  # each photo's place among the tagged ones, or -1
 
     @classmethod
@@ -46,8 +46,13 @@ class DrawnGroups(NamedTuple):
         )
         features = torch.tensor(np.stack([examples[row].groups.features for row in drawn])).float()
         patches = torch.tensor(np.stack([examples[row].drawn_groups() for row in drawn]))
-        coverage = float(patches.sum()) / sum(examples[row].member.size for row in drawn)
-        return cls(features, patches, coverage, torch.tensor([places.get(row, -1) for row in drawn]))
+        sizes = torch.tensor(
+            np.stack([np.bincount(examples[row].member.ravel(), minlength=GROUPS) for row in drawn])
+        )
+        rows = torch.tensor([places.get(row, -1) for row in drawn])
+        return cls(
+            features, patches, patches.sum(2) / sizes.clamp_min(1), float(patches.sum() / sizes.sum()), rows
+        )
 
     def scores(self, features: Tensor) -> Tensor:
         """Each label's score by a ridge regression on what was drawn alone; 1 is typical of the label."""
@@ -73,14 +78,20 @@ class DrawnGroups(NamedTuple):
         shares, placed = normalize(self.patches[used], p=1, dim=1), guess[self.rows][used]
         weight = self.patches[used].sum(1).clamp_max(1)
         agreement = (weight @ (shares * placed).sum(1) / weight.sum()) ** 2 if used.any() else 1
-        every, own = with_intercept(groups.features), with_intercept(self.features[used])
-        inertia = _INERTIA * len(self.rows) ** 0.5 / len(every) * products(every, groups.weight, every)
-        fit = solve(
-            inertia + products(own, weight, own), _SHIFT_RIDGE, products(own, weight, shares - placed)
+        # A stroke that only grazes a group mends an edge, and says little about the group.
+        every, own, filled = (
+            with_intercept(groups.features),
+            with_intercept(self.features[used]),
+            self.filled[used],
         )
+        inertia = float(np.interp(self.coverage, (0, 1), _INERTIA)) * len(self.rows) ** 0.5 / len(every)
+        gram = inertia * products(every, groups.weight, every) + products(own, filled, own)
+        shift = every @ solve(gram, _SHIFT_RIDGE, products(own, filled, shares - placed))
+        strong = shift.sign() * (shift.abs().clamp(*_STRONG) - _STRONG[0])
         like = self.scores(groups.features) * trust
         return {
-            "shift": every @ (fit - background * fit[:, :1]),
+            "shift": shift - background * shift[..., :1],
+            "strong shift": strong - background * strong[..., :1],
             "like strokes": like * agreement,
             "has strokes": trust * agreement,
             "like masks": like * self.coverage,

@@ -12,11 +12,11 @@ from wrbmlib.default.completion import Completion
 from wrbmlib.default.examples import Rows
 from wrbmlib.default.features import Seen
 from wrbmlib.default.groups import Groups, group_patches, spaced
-from wrbmlib.default.memo import Memo
 from wrbmlib.default.preset import DefaultPreset, TrainingPhotos
 from wrbmlib.errors import InputError
 from wrbmlib.files.outputs import Labelled
 from wrbmlib.files.sources import Keyed, Lazy
+from wrbmlib.memo import Memo
 from wrbmlib.parallel import Mapper, stacked, thread_map
 from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, nest, unnest

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from wrbmlib.rbm.products import linear
+
 GROUPS = 48
 """In a photo: enough for a small thing to get one of its own."""
 _ROUNDS = 4  # Of k-means; its seeds are already far apart.
@@ -43,7 +45,8 @@ def unit(rows: np.ndarray) -> np.ndarray:
 def affinity(features: Tensor, sharpness: float, log_weight: Tensor | float = 0.0) -> Tensor:
     """Rows that average over a photo's groups or patches, most over those that look alike."""
     directions = normalize(features, dim=-1)
-    return (directions @ directions.mT).mul_(sharpness).add_(log_weight).softmax(-1)
+    cosines = linear(directions, directions) if directions.ndim == 2 else directions @ directions.mT
+    return cosines.mul_(sharpness).add_(log_weight).softmax(-1)
 
 
 def far_apart(points: np.ndarray, count: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from torch.nn.functional import normalize, pad
 from wrbmlib.default.groups import Groups, affinity
 from wrbmlib.default.ridge import products, solve, with_intercept
 from wrbmlib.errors import refuse
+from wrbmlib.rbm.products import linear
 from wrbmlib.settings import Settings, settings
 
 Cues = dict[str, Tensor]
@@ -46,6 +47,7 @@ FIRST = {
     "off centre in clutter": 3.6,
     "recurs": 18.0,
     "recurs in clutter": 12.9,
+    "strong shift": 27.0,
     "tag": -2.7,
     "tag in clutter": -1.4,
 }
@@ -67,6 +69,7 @@ LATER = {
     "recurs": 7.8,
     "score": 3.4,
     "shift": 3.9,
+    "strong shift": 4.0,
     "tag": -3.3,
     "tag in clutter": -7.0,
     "tag in objects": -2.2,
@@ -100,8 +103,11 @@ def look_alike_cues(groups: Groups, tags: Tensor, background: bool) -> Cues:
     points = groups.features[..., :_COMPONENTS]
     points = normalize(points / points.std((0, 1)).clamp_min(1e-3) ** _WHITENING, dim=-1)
     compared = by_rarity(tags)[: max(_COMPARED, 6 * tags.shape[1])]
-    theirs, has = points[compared].flatten(0, 1).T.contiguous(), tags[compared]
-    best = [(part @ theirs).unflatten(2, (len(compared), -1)).max(3) for part in points.split(4)]
+    theirs, has = points[compared].flatten(0, 1), tags[compared]
+    best = [
+        linear(part.flatten(0, 1), theirs).view(len(part), points.shape[1], len(compared), -1).max(3)
+        for part in points.split(4)
+    ]
     likeness, match = map(torch.cat, zip(*best, strict=True))
     other = (torch.arange(len(tags), device=tags.device)[:, None] != compared).float()[:, None]
     likeness, kernel = likeness * other, ((likeness - 1) / _KERNEL_WIDTH).exp() * other

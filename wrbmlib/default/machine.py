@@ -6,8 +6,8 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import softplus
 
+from wrbmlib.rbm.coins import coin_flips
 from wrbmlib.rbm.machine import Machine
-from wrbmlib.rbm.units import coin_flips
 
 
 @dataclass

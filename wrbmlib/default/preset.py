@@ -17,11 +17,11 @@ from wrbmlib.default.examples import Example, Rows, patch_shares
 from wrbmlib.default.groups import Groups
 from wrbmlib.default.hints import Hints, by_rarity, look_alike_cues
 from wrbmlib.default.labeller import PRESENCE, Labeller
-from wrbmlib.default.memo import Memo
 from wrbmlib.default.quality import held_out_overlap
 from wrbmlib.default.resolution import choose_patches
 from wrbmlib.files.classes import UNLABELLED
 from wrbmlib.files.sources import Lazy
+from wrbmlib.memo import Memo
 from wrbmlib.parallel import Mapper, thread_map
 from wrbmlib.progress import progress
 from wrbmlib.settings import settings

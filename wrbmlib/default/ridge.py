@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from wrbmlib.rbm.products import linear
+
 _INTERCEPT = 5.0  # The constant input; it is large, so that the ridge spares it.
 
 
@@ -14,7 +16,7 @@ def with_intercept(features: Tensor) -> Tensor:
 
 def products(rows: Tensor, weight: Tensor, other: Tensor) -> Tensor:
     """The weighted sum of the outer products of all rows with ``other``'s."""
-    return rows.flatten(0, -2).T @ (other * weight[..., None]).flatten(0, -2)
+    return linear(rows.flatten(0, -2).T, (other * weight[..., None]).flatten(0, -2).T)
 
 
 def solve(gram: Tensor, ridge: float, targets: Tensor) -> Tensor:

@@ -13,8 +13,9 @@ from torch.nn.functional import softplus
 
 from wrbmlib.masked.units import Joint
 from wrbmlib.rbm.arrays import State
+from wrbmlib.rbm.coins import coin_flips
 from wrbmlib.rbm.machine import Machine
-from wrbmlib.rbm.units import Units, coin_flips
+from wrbmlib.rbm.units import Units
 
 _CLUTTER_COLDNESS, _COVER_COLDNESS = 0.2, 0.07
 """Where annealing starts for the background RBM and for the occluder's shape."""

@@ -63,6 +63,29 @@ class Labels(Settings):
 
 
 @section
+class CueFit(Settings):
+    datasets: Annotated[list[str], Field(min_length=2)]
+    most_photos: PositiveInt
+    fitted_photos: PositiveInt
+    steps: PositiveInt
+
+
+@section
+class Doubt(Settings):
+    datasets: list[str]
+    faces: Literal["lfw", "cartoons"]
+    n_faces: PositiveInt
+
+
+@section
+class ReviewTrial(Settings):
+    datasets: list[str]
+    photos: PositiveInt
+    between: PositiveInt
+    strokes: PositiveInt
+
+
+@section
 class Control(Settings):
     linear: dict[str, list[float]]
     background_bias: list[float]
@@ -73,6 +96,7 @@ class OwnPhotos(Settings):
     folder: str
     photos: str = "photos"
     tags: str = "tags.csv"
+    strokes: str = "strokes"
     masks: str | None = None
     background: bool = True
     preset: Literal["default", "paper"] = "default"
@@ -147,6 +171,9 @@ SECTIONS: dict[str, type[Settings]] = {
     "default": DefaultPreset,
     "control": Control,
     "labels": Labels,
+    "cues": CueFit,
+    "doubt": Doubt,
+    "review": ReviewTrial,
     "noise": Sweep,
     "audit": AuditTrial,
     "own": OwnPhotos,

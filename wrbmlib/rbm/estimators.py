@@ -18,10 +18,10 @@ from torch.nn.functional import logsigmoid
 from wrbmlib.errors import InputError
 from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, make_generator, pick_device
+from wrbmlib.rbm.coins import coin_flips
 from wrbmlib.rbm.learner import Learner, Optimizer, Rows, SparseRows, annealed, batches
 from wrbmlib.rbm.machine import Machine
-from wrbmlib.rbm.plain import plain_epoch
-from wrbmlib.rbm.units import Bernoulli, Gaussian, Units, coin_flips
+from wrbmlib.rbm.units import Bernoulli, Gaussian, Units
 from wrbmlib.settings import Seed, Settings, settings
 
 _SLACK = 10
@@ -105,13 +105,10 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
             if self.anneal:
                 self.learner_.learning_rate = annealed(self.learning_rate, epoch, self.n_iter)
             with torch.inference_mode():
-                self._epoch(v)
+                for rows in batches(len(v), self.batch_size, self.generator_):
+                    self.learner_.step(v.index_select(0, rows))
             self.learner_.check()
             yield v
-
-    def _epoch(self, v: Rows) -> None:
-        for rows in batches(len(v), self.batch_size, self.generator_):
-            self.learner_.step(v.index_select(0, rows))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One update from all rows of ``X``, with the present settings.
@@ -290,12 +287,6 @@ class BernoulliRBM(RBM):
                 print(f"[{name}] Iteration {epoch}, pseudo-likelihood = {score:.2f}, time = {seconds:.2f}s")
                 began = perf_counter()
         return self
-
-    def _epoch(self, v: Rows) -> None:
-        if self.optimizer == "sgd" and self.persistent and not (self.centred or self.weight_decay):
-            plain_epoch(self.learner_, v, self.batch_size)
-        else:
-            super()._epoch(v)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Each row's log pseudo-likelihood, estimated as scikit-learn does, by flipping one random bit.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import torch
@@ -10,7 +11,9 @@ from torch.optim.adam import adam
 
 from wrbmlib.errors import DivergenceError
 from wrbmlib.rbm.arrays import State
+from wrbmlib.rbm.coins import Stock
 from wrbmlib.rbm.machine import Machine
+from wrbmlib.rbm.products import add_outer
 from wrbmlib.rbm.units import Units
 
 Optimizer = Literal["sgd", "adam"]
@@ -53,6 +56,16 @@ class SparseRows:
 Rows = Tensor | SparseRows
 
 
+@lru_cache(32)
+def _weights(
+    data: int, model: int, generative: float, dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row's weight in the gradient, the same as a column, and as many ones."""
+    values = [generative / data] * data + [-generative / max(1, model)] * model
+    weight = torch.tensor(values, dtype=dtype, device=device)
+    return weight, weight[:, None], torch.ones_like(weight)
+
+
 @dataclass
 class Learner:
     """Updates a machine, one batch at a time.
@@ -75,67 +88,85 @@ class Learner:
     def __post_init__(self) -> None:
         self.chains: Tensor | None = None
         self.updates = 0
+        self._stock: Generator | None = None
         self.moments = [(torch.zeros_like(p), torch.zeros_like(p)) for p in self.machine.parameters()]
 
-    def gradient(
-        self, v: Tensor, penalty: Penalty | None = None, centre: tuple[Tensor, Tensor] | None = None
-    ) -> list[Tensor]:
+    def gradient(self, v: Rows, penalty: Penalty | None = None) -> list[Tensor]:
         """The direction of improvement for W, b and c, as a mean over the rows of ``v``.
 
-        The penalty's gradient is the ``dc`` of Algorithm 1 (lines 10 to 15). If ``v`` is a part of a
-        batch, ``centre`` holds the whole batch's means of s(v) and h.
+        The penalty's gradient is the ``dc`` of Algorithm 1 (lines 10 to 15).
         """
         machine = self.machine
-        s = machine.units.statistics(v)
-        total = machine.hidden_input(s)
-        h = machine.hidden_mean(total)
-        # Each phase is (statistics, pull on the hidden units, pull on the visible biases, weight).
-        pull = h if penalty is None and self.generative == 1 else h * self.generative
-        if penalty is not None:
-            pull.sub_(penalty(total, h))
-        phases = [(s, pull, self.generative, 1 / len(s))]
-        if self.generative:
-            model_s, model_h = self._negative_phase(h)
-            phases.append((model_s, model_h, 1, -self.generative / len(model_s)))
-        if self.centred:
-            mean_s, mean_h = self.centre = centre or (s.mean(0), h.mean(0))
-        dW, db, dc = gradient = [torch.zeros_like(p) for p in machine.parameters()]
-        for s, pull, share, weight in phases:
-            db.add_(s.sum(0), alpha=weight * share)
-            dc.add_(pull.sum(0), alpha=weight)
-            if self.centred:
-                s, pull = s - mean_s, pull.sub(mean_h, alpha=share)
-            dW.addmm_(pull.T, s, alpha=weight)
-        return gradient
-
-    def _negative_phase(self, data_h: Tensor) -> tuple[Tensor, Tensor]:
-        """One Gibbs step; the chains are kept as hidden means, which the next step starts from."""
-        machine, start = self.machine, data_h
-        if self.persistent and self.chains is not None:
-            start = self.chains
-            if len(start) < len(data_h):  # A larger batch than any before starts more chains.
-                start = torch.cat([start, data_h[len(start) :]])
-        h = machine.hidden_sample(start, self.generator)
-        s = machine.units.statistics(machine.units.sample(machine.decode(h), self.generator))
-        h = machine.hidden_mean(machine.hidden_input(s))
-        if self.persistent:
-            self.chains = h
-        return s, h
-
-    def _gradient_in_parts(self, v: SparseRows, penalty: Penalty | None) -> list[Tensor]:
-        machine = self.machine
-        centre = (v.mean(machine.units.statistics), v.mean(machine.encode)) if self.centred else None
         totals = [torch.zeros_like(p) for p in machine.parameters()]
+        if isinstance(v, Tensor):
+            self._add_gradient(totals, 1, v, penalty)
+            return totals
+        centre = (v.mean(machine.units.statistics), v.mean(machine.encode)) if self.centred else None
         for part in v:
-            for total, gradient in zip(totals, self.gradient(part, penalty, centre), strict=True):
-                total.add_(gradient, alpha=len(part) / len(v))
+            self._add_gradient(totals, len(part) / len(v), part, penalty, centre)
         return totals
+
+    def _add_gradient(
+        self,
+        totals: list[Tensor],
+        scale: float,
+        v: Tensor,
+        penalty: Penalty | None,
+        centre: tuple[Tensor, Tensor] | None = None,
+    ) -> None:
+        """If ``v`` is a part of a batch, ``centre`` holds the whole batch's means of s(v) and h."""
+        (dW, db, dc), n = totals, v.shape[0]
+        s, total, h = self._phases(v)
+        weight, column, ones = _weights(n, s.shape[0] - n, self.generative, s.dtype, s.device)
+        pull = h * column
+        if penalty is not None:
+            pull[:n].sub_(penalty(total[:n], h[:n]), alpha=1 / n)
+        db.addmv_(s.T, weight, alpha=scale)
+        dc.addmv_(pull.T, ones, alpha=scale)
+        if self.centred:
+            mean_s, mean_h = self.centre = centre or (s[:n].mean(0), h[:n].mean(0))
+            s = s - mean_s
+            pull.addr_(weight, mean_h, alpha=-1)
+        add_outer(dW, pull, s, scale)
+
+    def _phases(self, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """s(v), the total input and the hidden means: the data's rows, and below them any of the model's.
+
+        The model's come from one Gibbs step. Chains are kept as hidden means, for the next to start from.
+        """
+        machine, n, chains = self.machine, v.shape[0], self.chains if self.persistent else None
+        s = machine.units.statistics(v)
+        if chains is not None and chains.shape[0] >= n:  # Both phases can go up in one product.
+            s = torch.cat([s, self._dreamt(chains)])
+            total = machine.hidden_input(s)
+            h = machine.hidden_mean(total)
+        else:
+            total = machine.hidden_input(s)
+            h = machine.hidden_mean(total)
+            if not self.generative:
+                return s, total, h
+            # A larger batch than any before starts more chains.
+            model_s = self._dreamt(h if chains is None else torch.cat([chains, h[len(chains) :]]))
+            s, h = torch.cat([s, model_s]), torch.cat([h, machine.hidden_mean(machine.hidden_input(model_s))])
+        if self.persistent:
+            self.chains = h[n:]
+        return s, total, h
+
+    def _dreamt(self, means: Tensor) -> Tensor:
+        if self._stock is None:
+            self._stock = Stock().fill_from(self.generator) if means.is_cpu else self.generator
+        machine, generator = self.machine, self._stock
+        eta = machine.decode(machine.hidden_sample(means, generator))
+        return machine.units.statistics(machine.units.sample(eta, generator))
 
     def step(self, v: Rows, penalty: Penalty | None = None) -> None:
         """One update from the rows of ``v``."""
         machine = self.machine
         self.updates += 1
-        steps = self.gradient(v, penalty) if isinstance(v, Tensor) else self._gradient_in_parts(v, penalty)
+        if self.optimizer == "sgd" and not (self.centred or self.weight_decay) and isinstance(v, Tensor):
+            self._add_gradient(machine.parameters(), self.learning_rate, v, penalty)  # It needs no copy.
+            return
+        steps = self.gradient(v, penalty)
         if self.optimizer == "adam":
             steps = self._adam(steps)
         dW, db, dc = steps
@@ -172,6 +203,7 @@ class Learner:
 
     def check(self) -> None:
         """Stop with advice if the parameters have run away. Call it once an epoch."""
+        self._stock = None  # What follows then depends only on ``state`` and the generator.
         if not all(bool(p.abs().max() < RUNAWAY) for p in self.machine.parameters()):
             raise DivergenceError(
                 f"Training diverged within {self.updates} updates. Lower learning_rate (now "

@@ -13,7 +13,9 @@ from torch import Generator, Tensor
 from torch.nn.functional import softplus
 
 from wrbmlib.rbm.arrays import State
-from wrbmlib.rbm.units import Units, coin_flips
+from wrbmlib.rbm.coins import coin_flips
+from wrbmlib.rbm.products import linear
+from wrbmlib.rbm.units import Units
 
 _PARAMETERS = ("weights", "visible_bias", "hidden_bias")
 
@@ -48,11 +50,11 @@ class Machine:
 
     def parameters(self) -> list[Tensor]:
         """W, b and c."""
-        return [getattr(self, name) for name in _PARAMETERS]
+        return [self.weights, self.visible_bias, self.hidden_bias]
 
     def hidden_input(self, statistics: Tensor) -> Tensor:
         """c + W s(v), the hidden units' total input."""
-        return torch.addmm(self.hidden_bias, statistics, self.weights.T)
+        return linear(statistics, self.weights, self.hidden_bias)
 
     def hidden_mean(self, total: Tensor) -> Tensor:
         """P(h = 1 | v) from the total input (eq. 3, with its sign corrected)."""
@@ -72,7 +74,7 @@ class Machine:
 
     def decode(self, h: Tensor) -> Tensor:
         """b + W'h, the natural parameters of p(v | h) (eq. 4)."""
-        return torch.addmm(self.visible_bias, h, self.weights)
+        return linear(h, self.weights.T, self.visible_bias)
 
     def respond(self, v: Tensor, generator: Generator) -> Tensor:
         """Draw h given v, and return the natural parameters of p(v | h)."""

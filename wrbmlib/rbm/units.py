@@ -14,11 +14,7 @@ from torch import Generator, Tensor
 from torch.nn.functional import softplus
 
 from wrbmlib.errors import InputError
-
-
-def coin_flips(probability: Tensor, generator: Generator) -> Tensor:
-    """Ones with the given probabilities, zeros elsewhere."""
-    return torch.empty_like(probability).uniform_(generator=generator).lt_(probability)
+from wrbmlib.rbm.coins import coin_flips
 
 
 class Units(ABC):

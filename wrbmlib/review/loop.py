@@ -9,13 +9,13 @@ import numpy as np
 
 from wrbmlib.default.backbone import NAME
 from wrbmlib.default.groups import spaced
-from wrbmlib.default.memo import Memo
 from wrbmlib.errors import InputError
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED, renumbering
 from wrbmlib.files.names import Finder, plain
 from wrbmlib.files.photos import as_photo
 from wrbmlib.files.sources import gather
 from wrbmlib.files.tags import NoTags
+from wrbmlib.memo import Memo
 from wrbmlib.parallel import thread_map
 from wrbmlib.review.offers import most_worth
 from wrbmlib.review.strokes import Stroke, StrokeFolder

@@ -12,7 +12,6 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from wrbmlib.default.audit import audit_tags
-from wrbmlib.default.memo import Memo
 from wrbmlib.errors import InputError, log, refuse
 from wrbmlib.files.cells import near_twins
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED
@@ -20,6 +19,7 @@ from wrbmlib.files.outputs import Labelled
 from wrbmlib.files.photos import as_photo, unreadable
 from wrbmlib.files.sources import Lazy, folder_of
 from wrbmlib.files.tags import read_tags
+from wrbmlib.memo import Memo
 from wrbmlib.parallel import Mapper, thread_map
 from wrbmlib.rbm.arrays import State, nest, unnest
 from wrbmlib.segmenters.advice import warn_of_labels
