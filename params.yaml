@@ -52,7 +52,7 @@ default:
     backbone:
       name: facebook/dinov2-with-registers-small  # or a folder
       min_patches: 600        # of 14 x 14 pixels; small photos are enlarged to this
-      max_patches: 600        # and large ones reduced to this, unless their classes are small; time grows with it
+      max_patches: 1024       # and large ones reduced to this, unless their classes are small; time grows with it
       rounded: true           # 8-bit integers and bfloat16, where they are faster than float32
       early_layers: [0.33, 0.5]  # read beside the last, as shares of the network's depth
     components: 256           # principal components of the last layer

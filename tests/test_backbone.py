@@ -57,7 +57,7 @@ def test_our_network_agrees_with_that_of_transformers(tmp_path, family, gated, r
         np.testing.assert_allclose(own.ravel(), np.ravel(right), atol=0.1 if rounded else 0.003)
 
 
-@pytest.mark.skipif(not Arithmetic.fastest(torch.device("cpu")).int8, reason="needs AVX2")
+@pytest.mark.skipif(not Arithmetic.fastest(torch.device("cpu")).steps, reason="needs AVX2")
 @pytest.mark.parametrize("instructions", ["AVX2", "ALL"])
 def test_eight_bit_sums_do_not_overflow(instructions):
     code = """
@@ -65,7 +65,8 @@ import torch
 from wrbmlib.default.arithmetic import Arithmetic
 x, weight = torch.ones(3, 256) * torch.tensor([[1e-3], [1], [1e4]]), torch.ones(2, 256)
 x[:, 0], weight[1] = 0, -1
-torch.testing.assert_close(Arithmetic(True).linear(weight, torch.zeros(2))(x), x @ weight.T, rtol=.01, atol=0)
+linear = Arithmetic.fastest(torch.device("cpu")).linear(weight, torch.zeros(2))
+torch.testing.assert_close(linear(x), x @ weight.T, rtol=.01, atol=0)
 """
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}, check=True

@@ -11,30 +11,37 @@ from torch.nn.functional import linear, scaled_dot_product_attention
 
 Linear = Callable[[Tensor], Tensor]
 
-_WEIGHT_STEPS = 63  # Either side of 0. With 127, the sums of AVX2's 8-bit products would overflow.
 _SCORES_AT_ONCE = 2**19  # They then stay in the processor's cache.
 
 
-@cache
-def _capabilities() -> dict[str, object]:
-    return dict(torch.cpu.get_capabilities()) if torch.backends.mkldnn.is_available() else {}
-
-
 class Arithmetic(NamedTuple):
-    """Whether linear maps are computed in 8-bit integers, and attention in bfloat16. Otherwise, float32."""
+    """How the network computes. By default it is all in float32.
 
-    int8: bool = False
+    steps: if not 0, linear maps work in 8-bit integers, with so many steps in each row of their input.
+    bfloat16: for attention.
+    """
+
+    steps: int = 0
     bfloat16: bool = False
 
     @classmethod
+    @cache
     def fastest(cls, device: torch.device) -> Self:
         """What pays on that device."""
-        has = _capabilities() if device.type == "cpu" else {}
-        return cls(bool(has.get("avx2")), bool(has.get("avx512_bf16")))
+        has = torch.cpu.get_capabilities()
+        if device.type != "cpu" or not (has.get("avx2") and torch.backends.mkldnn.is_available()):
+            return cls()
+        # Without the VNNI instructions, the sum of two of the largest products overflows.
+        rows = torch.arange(128.0).clamp_max(1).repeat(128, 1)
+        exact = _in_integers(rows, torch.zeros(128), 255)(rows).min() > 126
+        halves = has.get("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        return cls(255 if exact else 127, bool(halves))
 
     def linear(self, weight: Tensor, bias: Tensor) -> Linear:
         """The map from rows x to ``x @ weight.T + bias``."""
-        return _in_integers(weight, bias) if self.int8 else partial(linear, weight=weight, bias=bias)
+        if self.steps:
+            return _in_integers(weight, bias, self.steps)
+        return partial(linear, weight=weight, bias=bias)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """``softmax(query @ key.mT) @ value`` for (heads, tokens, width)."""
@@ -46,16 +53,16 @@ class Arithmetic(NamedTuple):
         return torch.cat([(q @ k.mT).softmax(2) @ v for q, k, v in zip(*heads, strict=True)]).float()
 
 
-def _in_integers(weight: Tensor, bias: Tensor) -> Linear:
+def _in_integers(weight: Tensor, bias: Tensor, count: int) -> Linear:
     """Each row of the input is rounded over its own range, since a few tokens dwarf the rest."""
-    scale = weight.abs().amax(1).clamp_min(1e-12) / _WEIGHT_STEPS
+    scale = weight.abs().amax(1).clamp_min(1e-12) / 127
     steps = (weight / scale[:, None]).round_()
     packed = torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), None)
     sums, zeros = steps.sum(1) * scale, torch.zeros(len(weight), dtype=torch.long)
 
     def apply(x: Tensor) -> Tensor:
         low = x.amin(1, True)
-        step = (x.amax(1, True) - low).clamp_min_(1e-6) / 255
+        step = (x.amax(1, True) - low).clamp_min_(1e-6) / count
         rounded = torch.from_numpy((x * (1 / step)).add_(0.5 - low / step).numpy().astype(np.uint8))
         y = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, 0, packed, scale, zeros, None, 1.0, 0, torch.float32, "none", [], ""

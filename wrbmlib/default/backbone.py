@@ -48,7 +48,7 @@ class Backbone(Settings):
     name: str = NAME
     revision: str | None = None
     min_patches: PositiveInt = 600
-    max_patches: PositiveInt = 600
+    max_patches: PositiveInt = 1024
     side: PositiveInt | None = None
     early_layers: list[Annotated[float, Field(gt=0, lt=1)]] = field(default_factory=lambda: [0.33, 0.5])
     rounded: bool = True

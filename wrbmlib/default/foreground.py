@@ -48,7 +48,7 @@ class ObjectPreset(DefaultPreset):
 
     completion: Completion = field(default_factory=Completion)
     occlusion: bool = False
-    threshold: Fraction = 0.4
+    threshold: Fraction = 0.36
 
     ARGUMENTS: ClassVar = DefaultPreset.ARGUMENTS | {
         "occlusion": "occlusion",

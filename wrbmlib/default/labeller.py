@@ -21,7 +21,7 @@ from wrbmlib.wrbm.tags import led_by
 
 PRESENCE = 0.7
 """Weight of the whole photo's opinion; its patches have already heard some of it."""
-LARGE = 60.0
+LARGE = 100.0
 """Patches in a photo. A class of this size is smoothed fully, and smaller ones less."""
 _SMOOTHING, _SMOOTHED_COMPONENTS = 7.0, 128  # Sharpness of the affinity, and the features that it sees.
 _UNKNOWN_TILE = np.array([448, 448])  # For a model that did not record the size of its training photos.

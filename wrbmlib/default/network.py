@@ -58,11 +58,8 @@ class Network:
     def __init__(self, config: dict, weights: dict[str, Tensor], arithmetic: Arithmetic) -> None:
         if config["model_type"] not in _FAMILIES:
             raise ValueError("it is not a DINOv2 network")
-        self.arithmetic, self.heads, self.patch = (
-            arithmetic,
-            config["num_attention_heads"],
-            config["patch_size"],
-        )
+        self.arithmetic, self.patch = arithmetic, config["patch_size"]
+        self.heads = config["num_attention_heads"]
         self.gated, self.epsilon = config.get("use_swiglu_ffn"), config.get("layer_norm_eps", 1e-6)
         self.scale, self.shift = weights["layernorm.weight"], weights["layernorm.bias"]
         width, random = len(self.scale), torch.Generator().manual_seed(0)
@@ -104,9 +101,8 @@ class Network:
     def _places_on(self, rows: int, columns: int) -> Tensor:
         side = math.isqrt(len(self.places))
         grid = self.places.view(1, side, side, -1).permute(0, 3, 1, 2)
-        return (
-            interpolate(grid, (rows, columns), mode="bicubic", antialias=self.has_registers)[0].flatten(1).T
-        )
+        grid = interpolate(grid, (rows, columns), mode="bicubic", antialias=self.has_registers)
+        return grid[0].flatten(1).T
 
     def _normed(self, tokens: Tensor) -> Tensor:
         return rms_norm(tokens, tokens.shape[1:], eps=self.epsilon)

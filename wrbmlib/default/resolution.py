@@ -12,7 +12,7 @@ from wrbmlib.errors import log
 Trial = Callable[[], tuple[np.ndarray, np.ndarray]]
 """Gives each class's typical size, in patches, and its held-out IoU."""
 
-_ENOUGH = 12.0  # Patches, for the median class.
+_ENOUGH = 8.0  # Patches, for the median class.
 _POOR, _CLOSER = 15.0, 4  # If no class has this IoU, all may be too small to find: so many times the patches.
 _STEP = 1.5  # A smaller rise is not worth its time.
 _MEASURED = 9  # Photos whose size is looked at.

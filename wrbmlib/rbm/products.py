@@ -10,7 +10,7 @@ _LEAST_ROWS, _LEAST_SIZE = 48, 2**14  # Of the first factor, and of the second. 
 
 
 def _pays(rows: int, other: Tensor) -> bool:
-    return _ONEDNN and rows >= _LEAST_ROWS and other.numel() >= _LEAST_SIZE and _is_plain(other)
+    return bool(_ONEDNN) and rows >= _LEAST_ROWS and other.numel() >= _LEAST_SIZE and _is_plain(other)
 
 
 def _is_plain(tensor: Tensor) -> bool:
