@@ -1,54 +1,39 @@
 """Photo to mask with the default preset, beside the backbone alone in float32 through transformers."""
 
-from shutil import copytree
-from tempfile import TemporaryDirectory
-from unittest.mock import patch
-
 import numpy as np
 import torch
 from common import Quality, dataset, fresh_cache, row, timed
 from transformers import AutoModel
 
 from wrbmlib import Segmenter
-from wrbmlib.default.network import has_bfloat16, standardise
-from wrbmlib.scores import confusion, summarise
+from wrbmlib.default.backbone import Backbone
+from wrbmlib.default.network import standardise
+
+TIMED = 20
 
 
-def compare(name: str, count: int) -> dict:
+def compare(name: str) -> dict:
     """The peer's score is that of our model on float32 features; only its network is timed."""
     data = dataset(name)
-    model = Segmenter(background=data.background, device="cpu")
-    preset = model.fit(data.train.photos[:300], data.train.names[:300]).preset_
-    numbers = np.uint8([data.classes.index(name) for name in model.classes_])
-    backbone, photos = preset.features.backbone, list(data.test.photos[:count])
-    network = AutoModel.from_pretrained(backbone.folder()).eval()
+    model = Segmenter(background=data.background, device="cpu").fit(data.train.photos, data.train.names)
+    full, photos = Backbone(min_patches=1024), data.test.photos[:TIMED]
+    network = AutoModel.from_pretrained(full.folder()).eval()
 
     @torch.inference_mode()
-    def alone(photo: np.ndarray) -> torch.Tensor:
-        return network(standardise(backbone.shrink(photo))).last_hidden_state
+    def alone(photos: list[np.ndarray]) -> None:
+        for photo in photos:
+            network(standardise(full.shrink(photo)).permute(2, 0, 1)[None])
 
-    def score(masks: list[np.ndarray]) -> float:
-        return summarise(confusion(data.test.masks[:count], (numbers[m] for m in masks), len(data.classes)))[
-            "mean IoU"
-        ]
-
-    with fresh_cache():  # The two take turns, after one photo to warm up.
-        runs = [(*timed(model.predict, p), *timed(alone, p)) for p in [data.train.photos[0], *photos]]
-    ours_s, masks, peer_s, _ = zip(*runs[1:], strict=True)
-    with (
-        fresh_cache(),
-        patch("wrbmlib.default.network.has_bfloat16", return_value=False),
-        TemporaryDirectory() as folder,
-    ):
-        copytree(backbone.folder(), folder, dirs_exist_ok=True)  # A folder's network is loaded once.
-        plain_preset = preset.changed(features__backbone__name=folder)
-        plain = [plain_preset.label(photo, plain_preset.describe(photo)) for photo in photos]
-    work = f"Photo to mask, {count} {name.upper()} photos"
-    quality = Quality("mean IoU", score(masks), peer := score(plain), peer - 0.5)
-    return row(
-        work, "the backbone alone", sum(ours_s), sum(peer_s), 2 if has_bfloat16() else 1 / 1.15, quality
-    )
+    alone(photos[:1])
+    with fresh_cache():
+        model.predict(data.train.photos[:2])
+        ours_s, peer_s = timed(model.predict, photos)[0], timed(alone, photos)[0]
+    ours = 100 * model.score(data.test.photos, data.test.masks, data.classes)
+    model.preset_.features.backbone.rounded = False
+    peer = 100 * model.score(data.test.photos, data.test.masks, data.classes)
+    quality = Quality("mean IoU", ours, peer, peer - 1)
+    return row(f"Photo to mask, {TIMED} {name} photos", "the backbone alone", ours_s, peer_s, 2.5, quality)
 
 
 def run() -> list[dict]:
-    return [compare("lmo", 40), compare("voc", 20)]
+    return [compare(name) for name in ("voc", "steel", "coffee", "dubai", "clothing")]

@@ -10,7 +10,7 @@ from importlib import import_module
 import pandas as pd
 import torch
 
-from wrbmlib.default.network import has_bfloat16
+from wrbmlib.default.arithmetic import Arithmetic
 from wrbmlib.pipeline.params import project_root
 
 NAMES = ["rbm_fit", "bag_of_words", "graph", "gibbs_sweep", "photo_to_mask"]
@@ -20,7 +20,11 @@ if __name__ == "__main__":
     print(table.to_string(index=False, float_format="%.3g"))
     if not sys.argv[1:]:
         cpu = torch.cpu.get_capabilities().get("cpu_name")
-        machine = {"cpu": cpu, "threads": torch.get_num_threads(), "bfloat16": has_bfloat16()}
+        machine = {
+            "cpu": cpu,
+            "threads": torch.get_num_threads(),
+            "bfloat16": Arithmetic.fastest(torch.device("cpu")).bfloat16,
+        }
         results = {
             "machine": machine,
             "rows": json.loads(table.to_json(orient="records", double_precision=5)),
