@@ -13,7 +13,7 @@ import torch
 from wrbmlib.default.arithmetic import Arithmetic
 from wrbmlib.pipeline.params import project_root
 
-NAMES = ["rbm_fit", "bag_of_words", "graph", "gibbs_sweep", "photo_to_mask"]
+NAMES = ["rbm_fit", "bag_of_words", "graph", "gibbs_sweep", "photo_to_mask", "release"]
 
 if __name__ == "__main__":
     table = pd.DataFrame([row for name in sys.argv[1:] or NAMES for row in import_module(name).run()])

@@ -72,7 +72,7 @@ def test_an_edited_mask_is_kept_measured_exported_and_learnt_from(segment, photo
         for folder in ("out", "out/masks"):
             drawn = Drawn(tmp_path / folder, NAMES, CLASSES)
             assert list(drawn.shown(photos)) == [0] and np.array_equal(drawn.numbered(CLASSES, 0), EDITED)
-    assert evaluate(tmp_path / "out", tmp_path / "out").scores.loc["masks", "mean IoU"] == 100
+    assert evaluate(tmp_path / "out", tmp_path / "out").edited == 1
     path.unlink()
     assert {row["note"] for row in segment()} == {""}
 
@@ -116,3 +116,24 @@ def test_a_mask_of_another_size_stops_the_run(segment, tmp_path):
     with pytest.raises(InputError, match="no longer has its photo's size"):
         segment()
     assert np.array_equal(read_mask(path), EDITED[1:])
+
+
+def test_a_palette_with_a_colour_that_is_only_near_ours_is_refused(segment, tmp_path):
+    picture = Image.fromarray(np.uint8(EDITED == 2))
+    picture.putpalette([0, 0, 0, *(palette(CLASSES)[2] - 2)])
+    picture.save(tmp_path / "out/masks/a.png")
+    with pytest.raises(InputError, match="a.png: holds the colour"):
+        segment()
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "RGB", "P"])
+def test_white_is_the_object_if_there_is_only_one(segment, tmp_path, mode):
+    segment(two := ["background", "foreground"], "two")
+    Image.fromarray(EDITED == 2).convert("RGB").convert(mode).save(tmp_path / "out/masks/a.png")
+    assert segment(two, "two")[1]["area_foreground"] == "0.3"
+
+
+def test_a_class_that_was_added_to_the_list_and_painted_is_kept(segment, tmp_path):
+    (tmp_path / "out/classes.txt").write_text("\n".join([*CLASSES, "a hole"]))
+    write_mask(tmp_path / "out/masks/a.png", np.uint8(3 * (EDITED == 2)), CLASSES)
+    assert segment(["background", "a hole", *CLASSES[1:]], "two")[1]["area_a hole"] == "0.3"

@@ -126,3 +126,10 @@ def test_a_folder_keeps_its_exports_current_unless_they_were_edited(tmp_path, ca
     with pytest.raises(InputError, match="(?s)edited.*coco.json"):
         export(tmp_path, rings(), "coco")
     assert (tmp_path / "coco.json").read_text() == "mine" and "coco.json was edited" in caplog.text
+
+
+def test_edits_to_yolos_list_stay_while_the_classes_do(tmp_path):
+    (export(tmp_path, rings(), "yolo") / "yolo/data.yaml").write_text("mine")
+    assert (export(tmp_path, rings(), "yolo") / "yolo/data.yaml").read_text() == "mine"
+    with pytest.raises(InputError, match="(?s)edited.*data.yaml"):
+        export(tmp_path, rings(), "yolo", ["a", "b", "c"])

@@ -50,6 +50,17 @@ def test_the_score_of_masks_is_their_mean_iou(model, tmp_path):
     assert model.score(NEW_PHOTOS, 3 - NEW_MASKS, CLASSES[::-1]) == pytest.approx(wanted)
 
 
+def test_the_score_takes_masks_in_any_form_and_remembers_their_numbering(model, tmp_path):
+    other = clone(model).fit(PHOTOS[:3], 3 - MASKS[:3], mask_classes=CLASSES[::-1])
+    other.save(tmp_path / "m.safetensors")
+    loaded, mask = Segmenter.load(tmp_path / "m.safetensors"), 3 - NEW_MASKS[0]
+    wanted, path = other.score(NEW_PHOTOS[0], mask), write(tmp_path / "masks", [mask]) / "0.png"
+    for y in ({0: mask}, [Image.fromarray(mask)], [path], mask[None]):
+        assert loaded.score(NEW_PHOTOS[:1], y) == wanted > 0.8
+    with pytest.raises(InputError, match="class 0.*is a class of the model"):
+        model.score(PHOTOS, FLAGS)
+
+
 def test_the_score_of_tags_counts_photos(model):
     assert model.score(PHOTOS[3:6], TAGS[3:6]) == 1
     assert model.score(PHOTOS[3:6], [["blue"], ["blue"], ["red"]]) == (1 / 2 + 1) / 2

@@ -83,6 +83,16 @@ def test_broad_strokes_of_background_are_no_object_in_white_and_other_masks_are_
         Review(model, photos, tags_of(masks), write(tmp_path / "photos", photos))
 
 
+def test_a_new_class_alone_keeps_the_tags_and_two_brushes_keep_each_others_strokes(model, tmp_path):
+    first, second = (Review(clone(model), PHOTOS, TAGS, tmp_path / "strokes", "rust") for _ in range(2))
+    assert first.offer() == second.offer()
+    first.draw(Stroke(4, 5, [(10, 10)]))
+    second.draw(Stroke(0, 5, [(40, 40)]))
+    first.undo()
+    first.train()
+    assert set(first.strokes.flat) == {0, 4, 255} and first.model.classes_ == [*CLASSES, "rust"]
+
+
 @pytest.fixture
 def lab(tmp_path):
     """The address of a JupyterLab that serves ``tmp_path`` on loopback."""

@@ -20,7 +20,7 @@ from wrbmlib.files.classes import (
 from wrbmlib.files.cvat import open_masks
 from wrbmlib.files.masks import MaskFolder, read_mask, read_result
 from wrbmlib.files.names import find_photos
-from wrbmlib.files.record import READY, read_record
+from wrbmlib.files.record import READY, is_corrected, read_record
 from wrbmlib.progress import progress
 from wrbmlib.scores import confusion, foreground_iou, per_class, summarise
 
@@ -37,11 +37,16 @@ class Evaluation(NamedTuple):
     scored: int
     without_truth: int
     only_predicted: list[str]
+    edited: int = 0
 
     def __str__(self) -> str:
         lines = [
             f"{self.scored} photos scored, {self.protocol}; {self.without_truth} more have no true mask."
         ]
+        if self.edited:
+            lines.append(
+                f"{self.edited} of those masks were edited, so the scores are not the model's alone."
+            )
         lines += [table.to_string(float_format="%.1f") for table in (self.scores, self.per_class)]
         if self.foreground_iou is not None:
             lines.append(f"foreground IoU, mean over photos: {self.foreground_iou:.1f}")
@@ -84,7 +89,8 @@ def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
         raise InputError(f"{folder} has no classes.txt; is it a folder that segment wrote?")
     guessed = list(predicted.names.values())
     truths = open_masks(Path(true_masks), list(files), BACKGROUND in guessed)
-    read_guess = partial(read_result, classes=guessed) if read_record(Path(folder)) else read_mask
+    entries = read_record(Path(folder)).get("photos")
+    read_guess = partial(read_result, classes=guessed) if entries else read_mask
     true_names, read_truth = _truth(truths, guessed)
     classes, problems = list(dict.fromkeys(true_names.values())), truths.problems
     other = len(classes)  # One last index for every name that the true masks lack.
@@ -125,4 +131,5 @@ def evaluate(folder: str | Path, true_masks: str | Path) -> Evaluation:
         len(truths.files),
         len(files) - len(truths.files),
         [name for name in guessed if name not in classes],
+        sum(is_corrected(Path(folder), entries[name]) for name in truths.files) if entries else 0,
     )

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from sklearn.linear_model import RidgeCV
 from torch.nn.functional import logsigmoid
 
 # Priors. They keep the labels' weights alike, and put the burden of proof on noise.
@@ -34,6 +33,8 @@ class Audit(NamedTuple):
 
 def leave_one_out(descriptors: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each photo's tags as predicted by a ridge regression on all other photos, and the weights for all."""
+    from sklearn.linear_model import RidgeCV  # Slow to import, and only training needs it.
+
     x = descriptors - descriptors.mean(0)
     scale = max(np.square(x).sum(1).mean(), 1e-12) ** 0.5
     # With a named score, RidgeCV keeps its leave-one-out predictions and not their errors.

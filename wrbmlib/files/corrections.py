@@ -20,6 +20,12 @@ class Correction(NamedTuple):
     old: list[str]
     new: list[str]
 
+    def accepted(self, folder: Path) -> dict[str, str]:
+        """The hashes of the edited files that the run may replace, since it carries their meaning over."""
+        files = {self.path.relative_to(folder).as_posix(): self.digest}
+        listed = folder / "classes.txt"
+        return files | ({listed.name: file_hash(listed)} if set(self.old) <= set(self.new) else {})
+
     def read(self) -> np.ndarray:
         """The mask, in the new run's numbering."""
         mask = read_result(self.path, self.old)

@@ -34,6 +34,7 @@ class Drawn(Keyed):
         every class but the background becomes 1.
     named: whether the user gave these classes for these masks.
     background: whether the model has one.
+    edited: of a folder that ``segment`` wrote, take only the masks that were edited.
     """
 
     def __init__(
@@ -44,9 +45,10 @@ class Drawn(Keyed):
         one_object: bool = False,
         named: bool = False,
         background: bool = True,
+        edited: bool = True,
     ) -> None:
         self.folder = (
-            open_masks(Path(masks), photos, background, True) if isinstance(masks, str | Path) else None
+            open_masks(Path(masks), photos, background, edited) if isinstance(masks, str | Path) else None
         )
         self.problems = self.folder.problems if self.folder else []
         self.classes, self.one_object = dict(enumerate(map(plain, classes))), one_object

@@ -61,21 +61,23 @@ def is_strokes(path: Path) -> bool:
 
 
 def read_result(path: Path, classes: Sequence[str]) -> np.ndarray:
-    """A mask that we wrote, even if an editor has saved it since in colours, or with another palette."""
+    """A mask that we wrote, even if an editor has saved it since in colours, or with another palette.
+
+    White is unlabelled, or the object if there is only that and a background.
+    """
+    colours, white = palette(classes), 1 if len(classes) == 2 and classes[0] == BACKGROUND else UNLABELLED
+    own = {tuple(colours[k].tolist()): k for k in range(len(classes))} | {(255, 255, 255): white}
     with opened(path) as file:
-        colours = palette(classes)
-        own = {tuple(colours[k].tolist()): k for k in (*range(len(classes)), UNLABELLED)}
-        table = np.reshape(file.getpalette() or (), (-1, 3))
-        if file.mode == "P":  # Its indices hold, unless our colours have moved.
-            used = {
-                k: own.get(tuple(table[k].tolist())) for k in occurring(np.asarray(file)) if k < len(table)
-            }
-            by_colour = any(index not in (k, None) for k, index in used.items())
+        if file.mode == "P":  # Its indices hold if they still have our colours, or are only numbers.
+            table = np.reshape(file.getpalette() or (), (-1, 3))
+            used = [k for k in occurring(np.asarray(file)) if k < len(table)]
+            by_colour = not ((table[used] == colours[used]).all() or (used == table[used].T).all())
         else:
             by_colour = file.mode in ("RGB", "RGBA") and not _holds_indices(np.asarray(file), len(classes))
         if by_colour:
             return _by_colour(np.asarray(upright(file).convert("RGBA")), own, soft=True)
     mask = read_mask(path)
+    mask[mask == UNLABELLED] = white
     if unnamed := occurring(mask) - {*own.values()}:
         raise InputError(f"{path}: holds the index {min(unnamed)}, which names no class")
     return mask

@@ -75,9 +75,9 @@ def write_results(
         others = _other_photos(folder, old, record | {"photos": photos})
         record["photos"] = others | photos
         corrections = find_corrections(folder, old.get("photos", {}), record["photos"], run.classes)
-        for name, (path, digest, *_) in corrections.items():
-            record["photos"][name]["corrected"] = {path.relative_to(folder).as_posix(): digest}
-        record["hashes"] = _edited_exports(folder, old, set(earlier) - set(exports))
+        for name, correction in corrections.items():
+            record["photos"][name]["corrected"] = correction.accepted(folder)
+        record["hashes"] = _edited_exports(folder, old, earlier, exports, run.classes)
         written = {EXPORTS[name].file: EXPORTS[name] for name in record["exports"]}
         written = {file: export for file, export in written.items() if file not in record["hashes"]}
         _refuse_losses(folder, [*files_of(photos), *TOP_FILES, *written], record)
@@ -167,7 +167,7 @@ def _write_overviews(
     (scratch / "photos.csv").write_bytes(table(photos, classes))
     for file, export in exports.items():
         (scratch / file).parent.mkdir(exist_ok=True)
-        with (scratch / file).open("w", encoding="utf-8") as stream:
+        with (scratch / file).open("w", encoding="utf-8", newline="") as stream:
             stream.writelines(export.text(masks(), classes))
     if "yolo" in record["exports"] and (
         n := sum("yolo images" not in own["files"] for own in photos.values())
@@ -177,12 +177,20 @@ def _write_overviews(
     (scratch / RECORD).write_text(json.dumps(record, sort_keys=True), encoding="utf-8")
 
 
-def _edited_exports(folder: Path, old: dict[str, Any], names: Iterable[str]) -> dict[str, str]:
-    """The files of these exports that someone has changed, with their first hashes. They stay as they are."""
-    hashes = {EXPORTS[name].file: old["hashes"][EXPORTS[name].file] for name in sorted(names)}
-    edited = {file: digest for file, digest in hashes.items() if file_hash(folder / file) != digest}
-    for file in edited:
-        log.warning("%s was edited, so it is kept and does not follow this run.", folder / file)
+def _edited_exports(
+    folder: Path, old: dict[str, Any], names: Iterable[str], asked: Sequence[str], classes: Sequence[str]
+) -> dict[str, str]:
+    """The files of these exports that someone has changed and that may stay so, with their first hashes."""
+    edited = {}
+    for name in names:
+        file, text, kinds = EXPORTS[name]
+        if file_hash(folder / file) == (digest := old["hashes"][file]):
+            continue
+        if kinds and fingerprint("".join(text((), classes)).encode()) == digest:
+            edited[file] = digest  # It only names the classes, and those have not changed.
+        elif name not in asked:
+            log.warning("%s was edited, so it is kept and does not follow this run.", folder / file)
+            edited[file] = digest
     return edited
 
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from wrbmlib.rbm.arrays import State
 
@@ -24,6 +23,8 @@ class Whitening(NamedTuple):
 
         ``power`` 1 gives them all the same variance, and 0 keeps their proportions.
         """
+        from sklearn.decomposition import PCA  # Slow to import, and only training needs it.
+
         with np.errstate(invalid="ignore"):  # Equal rows have no variance to explain.
             pca = PCA(svd_solver="covariance_eigh").fit(rows[:: -(-len(rows) // SAMPLE)].astype(np.float32))
         variance, axes = pca.explained_variance_[:components], pca.components_[:components].T

@@ -13,7 +13,7 @@ from wrbmlib.errors import InputError
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED, renumbering
 from wrbmlib.files.names import Finder, plain
 from wrbmlib.files.photos import as_photo
-from wrbmlib.files.sources import gather
+from wrbmlib.files.sources import folder_of, gather
 from wrbmlib.files.tags import NoTags
 from wrbmlib.memo import Memo
 from wrbmlib.parallel import thread_map
@@ -38,8 +38,15 @@ class Review:
         if model.preset == "paper":
             raise InputError("The paper preset learns from tags alone; use the default preset with a brush.")
         self.model, self.photos, self.tags = model, photos, tags
+        classes = [classes] if isinstance(classes, str) else classes
         names, sources = gather(photos, without=[masks])
         self.sources, self.folder = dict(zip(names, sources, strict=True)), StrokeFolder(masks, names)
+        if (
+            (top := folder_of(photos))
+            and masks.resolve().is_relative_to(top.resolve())
+            and not self.folder.any()
+        ):
+            raise InputError(f"Strokes in {masks} would be taken for photos; name a folder outside {top}.")
         self.memo, self.learnt, self.settings = Memo(), list[str](), dict[str, Any]()  # Of the last training.
         self.passed: set[str] = set()
         if hasattr(model, "preset_") and (name := model.preset_.features.backbone.name) != NAME:
@@ -53,7 +60,7 @@ class Review:
         ]
         if not 2 <= len(self.classes) <= UNLABELLED:
             raise InputError("Give the photos' tags, or name what to draw, as in classes=['rust'].")
-        self.name: str | None = None
+        self.name = ""
 
     def train(self) -> None:
         """Fit the model to the tags and all strokes so far."""
@@ -110,16 +117,21 @@ class Review:
 
     def draw(self, stroke: Stroke) -> None:
         """Add a stroke to the open photo, and save it."""
-        self._keep([*self.drawn, stroke])
+        self._keep([*self._drawn(), stroke])
 
     def undo(self) -> None:
         """Take the last stroke back."""
-        self._keep(self.drawn[:-1])
+        self._keep(self._drawn()[:-1])
+
+    def _drawn(self) -> list[Stroke]:
+        """The strokes that can be taken back. There are none once another brush has drawn on the photo."""
+        if not np.array_equal(saved := self.folder.read(self.name, self.strokes.shape), self.strokes):
+            self.before, self.drawn = saved, []
+        return self.drawn
 
     def _keep(self, drawn: list[Stroke]) -> None:
         strokes = self.before.copy()
         for stroke in drawn:
             stroke.draw(strokes)
-        assert self.name is not None
         self.folder.write(self.name, strokes, self.classes)
         self.drawn, self.strokes, self.changed = drawn, strokes, True

@@ -57,11 +57,11 @@ class StrokeFolder:
 
     def read(self, photo: str, shape: tuple[int, ...]) -> np.ndarray:
         """A photo's strokes so far."""
-        if not (path := self.files().get(photo)):
-            return np.full(shape, UNLABELLED, np.uint8)
-        if path != self.folder / self.names[photo] or not is_strokes(path):
-            raise InputError(f"{path} was drawn with another tool, so the brush leaves it alone.")
-        return read_mask(path)
+        if is_strokes(path := self.folder / self.names[photo]):
+            return read_mask(path)
+        if photo in (files := self.files()):
+            raise InputError(f"{files[photo]} was drawn with another tool, so the brush leaves it alone.")
+        return np.full(shape, UNLABELLED, np.uint8)
 
     def write(self, photo: str, mask: np.ndarray, classes: Sequence[str]) -> None:
         """Replace a photo's strokes. ``classes`` may add to the folder's."""

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from wrbmlib.errors import InputError, log, refuse
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED
 from wrbmlib.files.drawn import Drawn
+from wrbmlib.files.masks import read_mask
 from wrbmlib.files.sources import Keyed, folder_of, gather
 from wrbmlib.files.tags import NoTags, numerals, read_tags
 
@@ -36,9 +39,10 @@ class Labels(NamedTuple):
 
 def are_masks(y: Any) -> bool:
     """Whether what scikit-learn calls ``y`` is a mask for each photo, or for some, and not their tags."""
-    if not isinstance(y, list | tuple | np.ndarray):
+    if not (isinstance(y, Mapping | list | tuple) or getattr(y, "ndim", 0) == 3):
         return False
-    return any(len(getattr(own, "shape", ())) == 2 for own in y)
+    items = y.values() if isinstance(y, Mapping) else y
+    return any(isinstance(own, Image.Image | Path) or getattr(own, "ndim", 0) == 2 for own in items)
 
 
 class LabelReader(NamedTuple):
@@ -59,7 +63,7 @@ class LabelReader(NamedTuple):
         drawn = Drawn(masks, names, indexed, named=mask_classes is not None, background=self.background)
         shown = {row: own for row, own in drawn.shown(sources).items() if own}
         refuse("Masks that cannot be used", drawn.problems)
-        tagged = self._with_drawn(tagged, shown, tags is None)
+        tagged = self._with_drawn(tagged, shown, set(drawn.classes.values()), tags is None)
         rows, classes = list(tagged | shown), self._classes(*tagged.values(), *shown.values())
         classes = list(indexed) if unnamed else classes
         table = np.zeros((len(tagged), len(classes)), bool)
@@ -73,9 +77,9 @@ class LabelReader(NamedTuple):
 
     def _numbered(self, masks: Any) -> list[str]:
         """Classes that have no names go by their indices."""
-        values = {int(value) for mask in masks if mask is not None for value in np.unique(mask)} - {
-            UNLABELLED
-        }
+        items = masks.values() if isinstance(masks, Mapping) else masks
+        arrays = (read_mask(own) if isinstance(own, Path) else own for own in items if own is not None)
+        values = {int(value) for mask in arrays for value in np.unique(mask)} - {UNLABELLED}
         names = numerals(min(max(values, default=0) + 1, UNLABELLED))
         return [BACKGROUND, *names[1:]] if self.background else names
 
@@ -95,13 +99,16 @@ class LabelReader(NamedTuple):
             log.warning(skipped + " that have no tags, as there is no background class.", untagged)
         return used, missing
 
-    def _with_drawn(self, tagged: Named, shown: Named, found: bool) -> Named:
-        """The tags, with what the masks show besides. ``found`` says that nobody named the tags' source."""
+    def _with_drawn(self, tagged: Named, shown: Named, listed: set[str], found: bool) -> Named:
+        """The tags, with what the masks show besides.
+
+        ``listed`` is the masks' class list. ``found`` says that nobody named the tags' source.
+        """
         named, drawn = (set().union(*side.values()) for side in (tagged, shown))
         if BACKGROUND in drawn - named and not self.background:
             raise InputError("The masks have a background; leave out --no-background, or make it 255.")
         named, drawn = named - {BACKGROUND}, drawn - {BACKGROUND}
-        if named and drawn and not named & drawn:
+        if named and drawn and not named & listed:
             both = f"The tags ({', '.join(sorted(named))}) and the masks ({', '.join(sorted(drawn))})"
             if not found:
                 raise InputError(f"{both} have no class in common; give them the same names.")

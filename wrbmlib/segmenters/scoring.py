@@ -14,7 +14,7 @@ from wrbmlib.files.sources import gather
 from wrbmlib.files.tags import numerals
 from wrbmlib.parallel import thread_map
 from wrbmlib.scores import confusion, summarise
-from wrbmlib.segmenters.labels import Labels
+from wrbmlib.segmenters.labels import Labels, are_masks
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
@@ -28,8 +28,8 @@ def mask_overlap(
 ) -> float:
     """Mean IoU. ``indexed`` names the indices of masks that have no class list; any more are always wrong."""
     names, sources = gather(photos, without=[masks])
-    more = numerals(UNLABELLED)[len(indexed) :] if isinstance(masks, list | tuple | np.ndarray) else []
-    drawn = Drawn(masks, names, [*indexed, *more], background=BACKGROUND in classes)
+    more = numerals(UNLABELLED)[len(indexed) :] if are_masks(masks) else []
+    drawn = Drawn(masks, names, [*indexed, *more], background=BACKGROUND in classes, edited=False)
     shown = drawn.shown(sources)
     refuse("Masks that cannot be used", drawn.problems)
     both = classes + sorted(set().union(*shown.values()) - set(classes))
@@ -41,8 +41,8 @@ def mask_overlap(
 def tag_overlap(predict: Predict, classes: list[str], labels: Labels) -> float:
     """For each tag, the IoU of the photos that have it and those in which it is painted; then their mean."""
     tags = [name for name in labels.classes if name != BACKGROUND]
-    if not tags:
-        raise InputError("None of these photos has a tag, so there is nothing to score.")
+    if not set(tags) & set(classes):
+        raise InputError(f"None of these photos' tags ({', '.join(tags)}) is a class of the model.")
     painted = np.array(
         [np.isin(tags, [classes[k] for k in occurring(own)]) for own in _masks(predict, labels.sources)]
     )

@@ -1,6 +1,6 @@
 """From photos and their tags, strokes or masks to a model that labels every pixel."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +17,7 @@ from wrbmlib.files.cells import near_twins
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED
 from wrbmlib.files.outputs import Labelled
 from wrbmlib.files.photos import as_photo, unreadable
-from wrbmlib.files.sources import Lazy, folder_of
+from wrbmlib.files.sources import Lazy, folder_of, is_one_photo
 from wrbmlib.files.tags import read_tags
 from wrbmlib.memo import Memo
 from wrbmlib.parallel import Mapper, thread_map
@@ -72,7 +72,7 @@ class Segmenter(PhotoModel):
         """
         self.check_settings()
         self.learn(self.reader().read(photos, tags, masks, mask_classes), mapper)
-        self._indexed = mask_classes
+        self._indexed = None if mask_classes is None else list(mask_classes)
         return self
 
     def reader(self) -> LabelReader:
@@ -92,6 +92,7 @@ class Segmenter(PhotoModel):
         else:
             warn_of_labels(tags, labels.classes, labels.drawn)
             odds = preset.fit(photos, tags, self.background, labels.masks, mapper, memo).tag_odds_[:, first:]
+        self._indexed = None
         self._report = TagReport(labels.names[: len(tags)], tags[:, first:], odds.astype(np.float32))
         return self._adopt(preset, labels.classes)
 
@@ -117,16 +118,16 @@ class Segmenter(PhotoModel):
 
     def _contents(self) -> tuple[dict[str, Any], State]:
         header, state = super()._contents()
-        return header, state | nest(report=self._report.state())
+        return header | {"indexed": self._indexed}, state | nest(report=self._report.state())
 
     def _restore(self, header: dict[str, Any], state: State) -> Self:
-        self._report = TagReport.from_state(unnest(state, "report"))
+        self._report, self._indexed = TagReport.from_state(unnest(state, "report")), header.get("indexed")
         return super()._restore(
             header, {key: own for key, own in state.items() if not key.startswith("report.")}
         )
 
     def predict_proba(self, photos: Any, tags: Any = None) -> Any:
-        """Like ``predict``, with (height, width, classes) probabilities. The highest is the mask."""
+        """(height, width, classes) for each photo, seen whole. ``predict`` gives the highest."""
         check_is_fitted(self, "preset_")
         preset = self.preset_
         return self._each(
@@ -141,8 +142,9 @@ class Segmenter(PhotoModel):
         numbered as ``mask_classes`` says, by default as in ``fit``, or else as ``classes_``.
         """
         check_is_fitted(self, "preset_")
-        if are_masks(y) or folder_of(y):
-            indexed = mask_classes or getattr(self, "_indexed", None) or self.classes_
+        y = [y] if is_one_photo(photos) and not isinstance(y, str | Path | Mapping) else y
+        if are_masks(y) or folder_of(y) or (isinstance(y, str | Path) and Path(y).suffix == ".xml"):
+            indexed = mask_classes or self._indexed or self.classes_
             return mask_overlap(self._mask, self.classes_, photos, y, indexed)
         labels = self.reader().read(photos, y, None, None)
         refuse(UNREADABLE, labels.missing)
