@@ -13,6 +13,7 @@ from wrbmlib.files.classes import BACKGROUND
 from wrbmlib.rbm.arrays import State, nest, unnest
 
 _OBJECT_CENTRING = 0.3  # What format 1's foreground models and backgrounds took from their features.
+_HIGHER = 0.14  # Label blocks are surer than the patchwise RBM was, so its usual threshold becomes a half.
 
 
 def upgraded(header: dict[str, Any], state: State) -> tuple[dict[str, Any], State]:
@@ -50,7 +51,8 @@ def _object(old: dict[str, Any], state: State) -> tuple[dict[str, Any], State]:
         "occlusion": old["occlusion"],
         "completion": {"cover": old["model"]["cover"]},
     }
-    threshold = np.array(old["model"]["masked_threshold" if state["n_masks"][0] else "threshold"])
+    masked, unmasked = old["model"]["masked_threshold"], old["model"]["threshold"] + _HIGHER
+    threshold = np.array(masked if state["n_masks"][0] else unmasked)
     return preset, {"threshold": threshold} | nest(
         features=nest(layer0=unchanged) | {"backbone": state["backbone"]},
         model=GatedWRBM(device="cpu").fit(*rows[:3]).get_state(),
