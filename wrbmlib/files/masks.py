@@ -71,7 +71,7 @@ def read_result(path: Path, classes: Sequence[str]) -> np.ndarray:
         if file.mode == "P":  # Its indices hold if they still have our colours, or are only numbers.
             table = np.reshape(file.getpalette() or (), (-1, 3))
             used = [k for k in occurring(np.asarray(file)) if k < len(table)]
-            by_colour = not (np.array_equal(table[used], colours[used]) or np.all(table[used].T == used))
+            by_colour = not (np.array_equal(table[used], colours[used]) or np.all(used == table[used].T))
         else:
             by_colour = file.mode in ("RGB", "RGBA") and not _holds_indices(np.asarray(file), len(classes))
         if by_colour:

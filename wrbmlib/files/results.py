@@ -91,9 +91,7 @@ def write_results(
         for name, entry in others.items():
             _refresh(folder, scratch, entry, kinds, run.classes, corrections.get(name))
         _write_overviews(folder, scratch, record, run.classes, written)
-        _refuse_losses(
-            folder, _waiting(folder, _SCRATCH), record
-        )  # Someone may have edited a file meanwhile.
+        _refuse_losses(folder, _waiting(folder, _SCRATCH), record)  # A file may have been edited meanwhile.
         try:
             scratch.rename(folder / READY)
             _install(folder)
