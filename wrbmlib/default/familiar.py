@@ -12,13 +12,8 @@ COMPONENTS = 128
 """Of the last layer, by which patches are compared."""
 _COUNT, _SAMPLE = 512, 8000
 _POWER = 3  # Only a close likeness says much.
-_LEAST_SPREAD = (
-    0.03  # Of photos' distances. Photos from one set-up differ less than a small change to it would.
-)
-_STRANGE, _SHARPNESS = (
-    3.5,
-    2.0,
-)  # In spreads above the usual distance: where strangeness is a half, and its slope.
+_LEAST_SPREAD = 0.03  # Of photos' distances. Those from one set-up differ less than a small change to it.
+_STRANGE, _SHARPNESS = 3.5, 2.0  # Strangeness is a half so many spreads above the usual, with this slope.
 _FAR = 0.8  # The quantile of the training patches' distances beyond which a patch is like none of them.
 
 

@@ -25,7 +25,7 @@ LARGE = 100.0
 """Patches in a photo. A class of this size is smoothed fully, and smaller ones less."""
 _SMOOTHING, _SMOOTHED_COMPONENTS = 7.0, 128  # Sharpness of the affinity, and the features that it sees.
 _UNKNOWN_TILE = np.array([448, 448])  # For a model that did not record the size of its training photos.
-_DOUBT_POWER = 0.7  # A photo's share of wrong pixels grows about so with its cells' uncertainty.
+_DOUBT_POWER = 0.35  # A photo's share of wrong pixels grows about so with the product of two uncertainties.
 _LEARNT = ("has_background", "presence", "sizes", "tile", "quality")
 
 
@@ -41,8 +41,8 @@ class Layered(NamedTuple):
         return max(0.0, 1 - float(self.planes.max(0).mean()))
 
 
-def _assessed(mask: np.ndarray, uncertainty: float, strangeness: float) -> Labelled:
-    return Labelled(mask, 1 - (1 - uncertainty**_DOUBT_POWER) * (1 - strangeness), strangeness)
+def _assessed(mask: np.ndarray, cells: float, patches: float, strangeness: float) -> Labelled:
+    return Labelled(mask, max((cells * patches) ** _DOUBT_POWER, strangeness), strangeness)
 
 
 @settings
@@ -63,17 +63,24 @@ class Labeller(Settings):
             return np.zeros((*summary.shape[:-1], 1), np.float32)
         return PRESENCE * log_expit(summary @ self.presence_[:-1] + self.presence_[-1])
 
+    def _opinions(self, seen: Seen, tags: np.ndarray | None) -> torch.Tensor:
+        """(patches, labels), before the patches hear of each other."""
+        log_p = self.model.predict_log_proba(np.concatenate(seen.visible)).cpu()
+        if tags is not None and tags.any():
+            return (log_p + torch.tensor(tags).log()).softmax(1)
+        p = (log_p + torch.from_numpy(self.expected(seen.summary))).softmax(1)
+        if self.has_background_:  # No tag names what is like nothing in training.
+            p = p.lerp(torch.eye(p.shape[1])[0], torch.from_numpy(seen.foreign)[:, None])
+        return p
+
+    def _uncertainty(self, seen: Seen, tags: np.ndarray | None) -> float:
+        return max(0.0, 1 - float(self._opinions(seen, tags).amax(1).mean()))
+
     def patch_probabilities(
         self, seen: Seen, tags: np.ndarray | None = None, whole: bool = True
     ) -> np.ndarray:
         """(rows, columns, labels) of a whole photo or a tile, using only the labels in any ``tags``."""
-        log_p = self.model.predict_log_proba(np.concatenate(seen.visible)).cpu()
-        if tags is not None and tags.any():
-            p = (log_p + torch.tensor(tags).log()).softmax(1)
-        else:
-            p = (log_p + torch.from_numpy(self.expected(seen.summary))).softmax(1)
-            if self.has_background_:  # No tag names what is like nothing in training.
-                p = p.lerp(torch.eye(p.shape[1])[0], torch.from_numpy(seen.foreign)[:, None])
+        p = self._opinions(seen, tags)
         alike = affinity(
             torch.from_numpy(np.concatenate(seen.uncentred)[:, :_SMOOTHED_COMPONENTS]), _SMOOTHING
         )
@@ -98,7 +105,8 @@ class Labeller(Settings):
     def assess(self, photo: np.ndarray, seen: Seen, tags: np.ndarray | None = None) -> Labelled:
         """The mask, and how far to doubt it."""
         layered = self.layered(photo, self.patch_probabilities(seen, tags))
-        return _assessed(upsample_labels(photo, *layered), layered.uncertainty(), seen.strangeness)
+        mask = upsample_labels(photo, *layered)
+        return _assessed(mask, layered.uncertainty(), self._uncertainty(seen, tags), seen.strangeness)
 
     def probabilities(self, photo: np.ndarray, seen: Seen, tags: np.ndarray | None = None) -> np.ndarray:
         """(height, width, labels). The stranger the photo, the nearer they are to even."""
@@ -111,10 +119,10 @@ class Labeller(Settings):
 
     def tiled(self, photo: np.ndarray, tags: np.ndarray | None = None) -> Labelled:
         """Like ``assess``, for a picture that is much larger than the training photos."""
-        strangeness, uncertainty, cells = [], [], []
+        tiles, uncertainty, cells = [], [], []
 
         def predict(tile: np.ndarray) -> np.ndarray:
-            strangeness.append((seen := self.describe(tile)).strangeness)
+            tiles.append((self._uncertainty(seen := self.describe(tile), tags), seen.strangeness))
             return self.patch_probabilities(seen, tags, False)
 
         def paint(window: np.ndarray, patches: np.ndarray) -> np.ndarray:
@@ -125,7 +133,7 @@ class Labeller(Settings):
 
         size = self.tile_ if self.tile_.all() else _UNKNOWN_TILE
         mask = in_windows(photo, blended(photo, size, predict), paint)
-        return _assessed(mask, fsum(uncertainty) / sum(cells), fsum(strangeness) / len(strangeness))
+        return _assessed(mask, fsum(uncertainty) / sum(cells), *np.mean(sorted(tiles), 0))
 
     def get_state(self) -> State:
         """What was learnt, as named arrays."""
