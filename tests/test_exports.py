@@ -75,7 +75,7 @@ def test_yolo(tmp_path_factory, mask):
 
 @given(MASKS | st.builds(rings))
 def test_our_cvat_file_comes_back_as_it_went(tmp_path_factory, mask):
-    drawn = Drawn(export(tmp_path_factory.mktemp("out"), mask, "cvat") / "cvat", ["a b.jpg"], CLASSES)
+    drawn = Drawn(export(tmp_path_factory.mktemp("out"), mask, "cvat") / "cvat", ["a b.tif"], CLASSES)
     assert np.array_equal(drawn.numbered(CLASSES, 0), mask)
 
 

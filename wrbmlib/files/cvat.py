@@ -11,7 +11,7 @@ import numpy as np
 from wrbmlib.errors import InputError
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED, Classes
 from wrbmlib.files.masks import MaskFolder, palette
-from wrbmlib.files.names import plain
+from wrbmlib.files.names import plain, stem
 from wrbmlib.files.pieces import pieces_of, run_lengths
 from wrbmlib.files.pixels import check_size
 from wrbmlib.files.tables import read_text
@@ -64,7 +64,9 @@ class CvatFile(MaskFolder):
         self.numbers = {name: number for number, name in enumerate([BACKGROUND, *names])}
         self.classes = Classes(dict(enumerate(self.numbers)), {})
         self.uncovered, self.ambiguous = 0 if background else UNLABELLED, set()
-        self._match({place: image.get("name", "") for place, image in self.images.items()}, photos)
+        known, names = set(photos), [image.get("name", "") for image in images]  # Our export has JPEG copies.
+        stems = (name if name in known else stem(name) for name in names)
+        self._match(dict(zip(self.images, stems, strict=True)), photos)
 
     def values(self, path: Path) -> np.ndarray:
         image = self.images[path]

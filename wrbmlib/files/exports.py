@@ -10,8 +10,8 @@ from wrbmlib.files.classes import BACKGROUND
 from wrbmlib.files.cvat import ANNOTATIONS, cvat_text
 from wrbmlib.files.pieces import pieces_of, run_lengths
 
-Masks = Iterable[tuple[str, np.ndarray]]
-"""Each photo's name and mask."""
+Masks = Iterable[tuple[str, str, np.ndarray]]
+"""Each photo's name, the stem of its files, and its mask."""
 
 
 class Export(NamedTuple):
@@ -32,7 +32,7 @@ def _coco(masks: Masks, classes: Sequence[str]) -> Iterator[str]:
     numbers, images, count = _numbers(classes), [], 0
     categories = [{"id": number + 1, "name": name, "supercategory": ""} for name, number in numbers.items()]
     yield f'{{"info": {{}}, "licenses": [], "categories": {json.dumps(categories)}, "annotations": ['
-    for number, (name, mask) in enumerate(masks, 1):
+    for number, (name, _, mask) in enumerate(masks, 1):
         height, width = mask.shape
         images.append({"id": number, "file_name": name, "width": width, "height": height})
         for label, left, top, pixels in pieces_of(mask, classes):
@@ -49,6 +49,10 @@ def _coco(masks: Masks, classes: Sequence[str]) -> Iterator[str]:
             }
             yield f"{',' * (count > 1)}\n{json.dumps(annotation, separators=(',', ':'))}"
     yield f'], "images": {json.dumps(images)}}}\n'
+
+
+def _cvat(masks: Masks, classes: Sequence[str]) -> Iterator[str]:
+    return cvat_text(((f"{stem}.jpg", mask) for _, stem, mask in masks), classes)
 
 
 def _yolo_names(_: Masks, classes: Sequence[str]) -> Iterator[str]:
@@ -69,5 +73,5 @@ def yolo_labels(mask: np.ndarray, classes: Sequence[str]) -> bytes:
 EXPORTS = {
     "coco": Export("coco.json", _coco),
     "yolo": Export("yolo/data.yaml", _yolo_names, ("yolo labels", "yolo images")),
-    "cvat": Export(f"cvat/{ANNOTATIONS}", cvat_text),
+    "cvat": Export(f"cvat/{ANNOTATIONS}", _cvat, ("cvat images",)),
 }

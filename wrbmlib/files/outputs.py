@@ -22,6 +22,7 @@ PATHS = {
     "cutouts": "cutouts/{}.png",
     "yolo labels": "yolo/labels/{}.txt",
     "yolo images": "yolo/images/{}.jpg",
+    "cvat images": "cvat/images/{}.jpg",
 }
 """By kind of file."""
 ALWAYS = ("masks", "overlays", "previews", "mask previews")
@@ -86,6 +87,7 @@ def render(kinds: Iterable[str], photo: Any, found: Labelled, classes: Sequence[
         "yolo labels": lambda: yolo_labels(mask, classes),
         "yolo images": lambda: encoded(Image.fromarray(photo), "JPEG", quality=95, subsampling=0),
     }
+    makers["cvat images"] = makers["yolo images"]
     return {kind: makers[kind]() for kind in kinds}
 
 

@@ -107,6 +107,10 @@ def _entries(sources: Mapping[str, Any], kinds: Sequence[str]) -> Iterator[dict[
         yield {"files": files, "hashes": dict.fromkeys(files.values()), "photo": marks(source)}
 
 
+def _stem(entry: dict[str, Any]) -> str:
+    return entry["files"]["masks"].removeprefix("masks/").removesuffix(".png")
+
+
 def _output(run: Run, kinds: Sequence[str], job: Any) -> tuple[dict[str, bytes], dict[str, Any]]:
     """One photo's files and measurements. This runs on a thread or a worker."""
     (photo, allowed), correction = job
@@ -143,8 +147,7 @@ def _refresh(
     own = [kind for kind in kinds if kind in FROM_THE_MASK and (correction or kind not in entry["files"])]
     if own:
         mask = read_result(folder / entry["files"]["masks"], classes)
-        stem = entry["files"]["masks"].removeprefix("masks/").removesuffix(".png")
-        entry["files"] |= {kind: PATHS[kind].format(stem) for kind in own}
+        entry["files"] |= {kind: PATHS[kind].format(_stem(entry)) for kind in own}
         facts = measure(mask) | ({"doubt": 0.0} if correction else {})
         _store(scratch, entry, render(own, None, Labelled(mask, 0), classes), facts)
 
@@ -155,10 +158,11 @@ def _write_overviews(
     """The files that cover all photos, and last the record."""
     photos = record["photos"]
 
-    def masks() -> Iterator[tuple[str, np.ndarray]]:
+    def masks() -> Iterator[tuple[str, str, np.ndarray]]:
         for name in progress(sorted(photos), "Exporting"):
             file = photos[name]["files"]["masks"]
-            yield name, read_result((scratch if (scratch / file).exists() else folder) / file, classes)
+            path = (scratch if (scratch / file).exists() else folder) / file
+            yield name, _stem(photos[name]), read_result(path, classes)
 
     write_classes(scratch, classes)
     (scratch / "index.html").write_bytes(page(photos, classes, record["protocol"]))
@@ -167,10 +171,9 @@ def _write_overviews(
         (scratch / file).parent.mkdir(exist_ok=True)
         with (scratch / file).open("w", encoding="utf-8", newline="") as stream:
             stream.writelines(export.text(masks(), classes))
-    if "yolo" in record["exports"] and (
-        n := sum("yolo images" not in own["files"] for own in photos.values())
-    ):
-        log.warning("yolo/images lacks %d photos of earlier runs; segment those again to add them.", n)
+    for name in record["exports"]:
+        if lacking := sum(not own["files"].keys() >= set(EXPORTS[name].kinds) for own in photos.values()):
+            log.warning("%s/images lacks %d photos of earlier runs; segment those again.", name, lacking)
     record["hashes"] |= {file: file_hash(scratch / file) for file in (*TOP_FILES, *exports)}
     (scratch / RECORD).write_text(json.dumps(record, sort_keys=True), encoding="utf-8")
 
@@ -181,10 +184,10 @@ def _edited_exports(
     """The files of these exports that someone has changed and that may stay so, with their first hashes."""
     edited = {}
     for name in names:
-        file, text, kinds = EXPORTS[name]
+        file, text, _ = EXPORTS[name]
         if file_hash(folder / file) == (digest := old["hashes"][file]):
             continue
-        if kinds and fingerprint("".join(text((), classes)).encode()) == digest:
+        if name == "yolo" and fingerprint("".join(text((), classes)).encode()) == digest:
             edited[file] = digest  # It only names the classes, and those have not changed.
         elif name not in asked:
             log.warning("%s was edited, so it is kept and does not follow this run.", folder / file)
