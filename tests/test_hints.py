@@ -90,3 +90,13 @@ def test_rare_tags_and_untagged_photos_come_early():
     tags = torch.tensor([[1.0, 1, 0]] * 98 + [[1, 1, 1], [1, 0, 0]])
     order = by_rarity(tags).tolist()
     assert sorted(order) == list(range(100)) and {98, 99} <= set(order[:3])
+
+
+def test_wide_features_on_several_threads():
+    groups, truth, tags = planted(lambda rng: rng.choice(5, 2, replace=False))
+    wide, threads = groups._replace(features=groups.features.repeat(1, 1, 7)), torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        assert np.mean(place(wide, tags, False, {}).argmax(2).numpy() == truth) > 0.97
+    finally:
+        torch.set_num_threads(threads)

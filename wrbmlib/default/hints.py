@@ -6,6 +6,7 @@ background. No photo is evidence about itself, which keeps a mistake from confir
 
 from collections.abc import Callable, Iterable
 from dataclasses import field
+from itertools import repeat
 
 import torch
 from pydantic import NonNegativeInt, PositiveFloat
@@ -206,7 +207,8 @@ class Hints(Settings):
 
         def regress(guess: Tensor) -> Cues:
             score = torch.empty_like(guess)
-            whole, *fits = solve(grams, ridge, sums(guess[fold] for fold in folds))
+            # One at a time: torch's batched solve fails on several threads once their number has been set.
+            whole, *fits = map(solve, grams, repeat(ridge), sums(guess[fold] for fold in folds))
             for fold, part, fit in zip(folds, parts, fits, strict=True):
                 # A tag that no other fold has is learnt from all.
                 score[fold] = part @ fit.where(tags[fold].sum(0) < tags.sum(0), whole)
