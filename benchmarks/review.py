@@ -12,7 +12,7 @@ from wrbmlib.review.loop import Review
 from wrbmlib.review.strokes import Stroke
 
 if __name__ == "__main__":
-    for name in ("steel", "dubai", "coffee", "voc"):
+    for name in ("steel", "voc"):
         data, times = dataset(name), []
         with TemporaryDirectory() as folder:
             model, train = Segmenter(background=data.background), data.train
