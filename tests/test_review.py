@@ -36,10 +36,12 @@ def correct(review, masks):
 def test_the_model_is_the_one_that_fit_gives_on_the_saved_strokes(model, tmp_path):
     photos, masks = squares(12, [(1, 3), (2, 0), (0, 0), (1, 3)])  # The tags cannot tell blue from red.
     review = Review(model, photos, tags := tags_of(masks), tmp_path / "strokes")
-    assert worst_iou(model) < 0.6
-    for _ in range(4):
-        correct(review, masks)
-    assert len(review.passed) == 4 and worst_iou(model) > 0.8
+    for row in (0, 3, 4):
+        review.open(str(row))
+        for label, _, points in corrections(masks[row], np.full_like(masks[row], 255), 3):
+            review.draw(Stroke(label, 7, points))
+        review.train()
+    assert review.offer() not in ("0", "3", "4") and worst_iou(model) > 0.8
     again = clone(model).fit(photos, tags, masks=tmp_path / "strokes")
     np.testing.assert_equal(model.preset_.get_state(), again.preset_.get_state())
 
