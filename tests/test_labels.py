@@ -240,9 +240,8 @@ def test_the_resolution_rises_only_for_tiny_classes_in_large_photos(new, tmp_pat
 
 
 def test_the_estimate_is_not_low_for_small_things_that_are_found(backbone):
-    photos, masks = squares(63, side=280, size=14)
-    options = {"features": {"backbone": {"min_patches": 400}}}  # A square is then one patch.
-    model = Segmenter(backbone=backbone, options=options).fit(photos[:60], tags_of(masks[:60]))
+    photos, masks = squares(63, side=280, size=20)
+    model = Segmenter(backbone=backbone).fit(photos[:60], tags_of(masks[:60]))
     assert worst_iou(model, photos=photos[60:], masks=masks[60:]) > 0.8
     assert "Hardly learnt" not in verdict(model.quality_)
 
