@@ -51,8 +51,8 @@ def _train(args: argparse.Namespace) -> None:
     model = Segmenter(background=not args.no_background, tag_separator=args.tag_separator, **_shared(args))
     model.fit(args.photos, args.tags, _mapper(args), masks=args.masks).save(args.out)
     print(f"Saved {args.out}, with {len(model.classes_)} classes: {', '.join(model.classes_)}")
-    if len(model.tag_report_):
-        _write_report(model.tag_report_, args.out.with_suffix(".tag-report.csv"))
+    if len(report := model.tag_report_):
+        _write_report(report, args.out.with_suffix(".tag-report.csv"))
     _print_quality(model)
 
 

@@ -41,6 +41,10 @@ class Layered(NamedTuple):
         return max(0.0, 1 - float(self.planes.max(0).mean()))
 
 
+def _uncertainty(opinions: torch.Tensor) -> float:
+    return max(0.0, 1 - float(opinions.amax(1).mean()))
+
+
 def _assessed(mask: np.ndarray, cells: float, patches: float, strangeness: float) -> Labelled:
     return Labelled(mask, max((cells * patches) ** _DOUBT_POWER, strangeness), strangeness)
 
@@ -73,14 +77,12 @@ class Labeller(Settings):
             p = p.lerp(torch.eye(p.shape[1])[0], torch.from_numpy(seen.foreign)[:, None])
         return p
 
-    def _uncertainty(self, seen: Seen, tags: np.ndarray | None) -> float:
-        return max(0.0, 1 - float(self._opinions(seen, tags).amax(1).mean()))
+    def patch_probabilities(self, seen: Seen, tags: np.ndarray | None = None) -> np.ndarray:
+        """(rows, columns, labels), using only the labels in any ``tags``."""
+        return self._smoothed(seen, self._opinions(seen, tags))
 
-    def patch_probabilities(
-        self, seen: Seen, tags: np.ndarray | None = None, whole: bool = True
-    ) -> np.ndarray:
-        """(rows, columns, labels) of a whole photo or a tile, using only the labels in any ``tags``."""
-        p = self._opinions(seen, tags)
+    def _smoothed(self, seen: Seen, p: torch.Tensor, whole: bool = True) -> np.ndarray:
+        """The opinions of a whole photo or a tile on its grid, after the patches have heard each other."""
         alike = affinity(
             torch.from_numpy(np.concatenate(seen.uncentred)[:, :_SMOOTHED_COMPONENTS]), _SMOOTHING
         )
@@ -104,9 +106,10 @@ class Labeller(Settings):
 
     def assess(self, photo: np.ndarray, seen: Seen, tags: np.ndarray | None = None) -> Labelled:
         """The mask, and how far to doubt it."""
-        layered = self.layered(photo, self.patch_probabilities(seen, tags))
+        opinions = self._opinions(seen, tags)
+        layered = self.layered(photo, self._smoothed(seen, opinions))
         mask = upsample_labels(photo, *layered)
-        return _assessed(mask, layered.uncertainty(), self._uncertainty(seen, tags), seen.strangeness)
+        return _assessed(mask, layered.uncertainty(), _uncertainty(opinions), seen.strangeness)
 
     def probabilities(self, photo: np.ndarray, seen: Seen, tags: np.ndarray | None = None) -> np.ndarray:
         """(height, width, labels). The stranger the photo, the nearer they are to even."""
@@ -122,8 +125,9 @@ class Labeller(Settings):
         tiles, uncertainty, cells = [], [], []
 
         def predict(tile: np.ndarray) -> np.ndarray:
-            tiles.append((self._uncertainty(seen := self.describe(tile), tags), seen.strangeness))
-            return self.patch_probabilities(seen, tags, False)
+            opinions = self._opinions(seen := self.describe(tile), tags)
+            tiles.append((_uncertainty(opinions), seen.strangeness))
+            return self._smoothed(seen, opinions, whole=False)
 
         def paint(window: np.ndarray, patches: np.ndarray) -> np.ndarray:
             layered = self.layered(window, patches)
