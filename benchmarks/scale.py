@@ -1,14 +1,10 @@
 """Time and peak memory at scale, each in a process of its own (POSIX only).
 
-python benchmarks/scale.py train PRESET COUNT [LAYERS]     altered copies of LMO's training photos
+python benchmarks/scale.py train PRESET COUNT              altered copies of LMO's training photos
 python benchmarks/scale.py segment PRESET COUNT            24-megapixel photos, 100 classes
-
-LAYERS keeps only that many of the backbone's 12, which shortens the run and leaves every array its size.
 """
 
-import json
 import resource
-import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -20,7 +16,6 @@ from PIL import Image
 
 from wrbmlib import Segmenter
 from wrbmlib.datasets.dataset import Split
-from wrbmlib.default.backbone import Backbone
 from wrbmlib.files.sources import Lazy
 
 
@@ -30,17 +25,11 @@ def altered(split: Split, index: int) -> np.ndarray:
     return split.photos[own][turn // 2 :, :: -1 if turn % 2 else 1]
 
 
-def train(preset: str, count: int, layers: int | None = None) -> float:
+def train(preset: str, count: int) -> float:
     data = dataset("lmo")
     tags = [data.train.names[i % len(data.train)] for i in range(count)]
     photos = Lazy(partial(altered, data.train), range(count))
-    with TemporaryDirectory() as folder:
-        if layers:
-            shutil.copytree(Backbone().folder(), folder, dirs_exist_ok=True)
-            config = Path(folder, "config.json")
-            cut = {"num_hidden_layers": layers, "out_features": None, "out_indices": None}
-            config.write_text(json.dumps(json.loads(config.read_text()) | cut))
-        return timed(Segmenter(preset, folder if layers else None, background=False).fit, photos, tags)[0]
+    return timed(Segmenter(preset, background=False).fit, photos, tags)[0]
 
 
 def segment(preset: str, count: int) -> float:
@@ -55,8 +44,8 @@ def segment(preset: str, count: int) -> float:
 
 
 if __name__ == "__main__":
-    work, preset, count, *layers = sys.argv[1:]
+    work, preset, count = sys.argv[1:]
     with fresh_cache():
-        seconds = {"train": train, "segment": segment}[work](preset, int(count), *map(int, layers))
+        seconds = {"train": train, "segment": segment}[work](preset, int(count))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"{work} {preset}, {count} photos: {seconds:.0f} s, {peak / 1e9:.1f} GB")

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 from scipy.stats import zscore
 
@@ -71,6 +73,20 @@ torch.testing.assert_close(linear(x), x @ weight.T, rtol=.01, atol=0)
     subprocess.run(
         [sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": instructions}, check=True
     )
+
+
+@pytest.mark.skipif(not Arithmetic.fastest(torch.device("cpu")).steps, reason="needs AVX2")
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(1, 70), st.integers(-3, 3), st.integers(-50, 50), st.integers(0, 99))
+def test_rounded_products_are_near_the_exact_ones(tokens, power, shift, seed):
+    random = torch.manual_seed(seed)
+    query, key, value = torch.randn(3, 2, tokens, 16, generator=random)
+    rounded = Arithmetic.fastest(torch.device("cpu"))._replace(bfloat16=True)
+    wanted = (query.double() @ (key.double() + shift).mT).softmax(2) @ value.double()
+    assert (rounded.attend(query, key + shift, value) - wanted).abs().max() < 0.1
+    rows = (query[0] + shift) * 10.0**power  # All negative, all positive, or mixed.
+    error = rounded.linear(torch.eye(16), torch.zeros(16))(rows) - rows
+    assert (error.abs().amax(1) <= (rows.amax(1) - rows.amin(1)) / 240).all()
 
 
 def test_a_model_of_one_arithmetic_works_with_another(backbone):

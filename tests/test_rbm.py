@@ -57,7 +57,7 @@ def test_updates_are_those_of_persistent_contrastive_divergence(batch_size, monk
         b += 0.1 * (v.mean(0) - dreams.mean(0))
         c += 0.1 * (h.mean(0) - chains.mean(0))
     learnt = rbm.set_params(n_iter=2).fit(X).get_state()
-    torch.testing.assert_close(learnt, {"weights": W, "visible_bias": b, "hidden_bias": c})
+    torch.testing.assert_close(learnt, {"weights": W, "visible_bias": b, "hidden_bias": c}, atol=1e-5, rtol=0)
 
 
 def test_noise_is_uniform_and_never_repeats():

@@ -1,6 +1,7 @@
 """The ``wrbm`` command. Models are imported only once a command needs them, so ``--help`` answers at once."""
 
 import argparse
+import gc
 import io
 import json
 import logging
@@ -9,6 +10,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -23,6 +25,16 @@ def _check_output(path: Path) -> None:
         raise InputError(f"{path} is not a model file's name; name a file that ends in .safetensors.")
     path.parent.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=path.parent).close()
+
+
+def _imported(name: str) -> Any:
+    """Importing torch makes many objects that last; searching them for garbage would take a second."""
+    gc.disable()
+    try:
+        return resolve_name(f"wrbmlib.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _shared(args: argparse.Namespace) -> dict[str, Any]:
@@ -46,9 +58,9 @@ def _mapper(args: argparse.Namespace) -> Any:
 
 def _train(args: argparse.Namespace) -> None:
     _check_output(args.out)
-    from wrbmlib.segmenters.tags import Segmenter
-
-    model = Segmenter(background=not args.no_background, tag_separator=args.tag_separator, **_shared(args))
+    model = _imported("Segmenter")(
+        background=not args.no_background, tag_separator=args.tag_separator, **_shared(args)
+    )
     model.fit(args.photos, args.tags, _mapper(args), masks=args.masks).save(args.out)
     print(f"Saved {args.out}, with {len(model.classes_)} classes: {', '.join(model.classes_)}")
     if len(report := model.tag_report_):
@@ -84,9 +96,7 @@ def _train_foreground(args: argparse.Namespace) -> None:
         raise InputError(f"{args.out} cannot hold both the model and its background; name two files.")
     if args.save_background and not args.backgrounds:
         raise InputError("--save-background needs --backgrounds.")
-    from wrbmlib.segmenters.foreground import ForegroundSegmenter
-
-    model = ForegroundSegmenter(size=args.size, occlusion=args.occlusion, **_shared(args))
+    model = _imported("ForegroundSegmenter")(size=args.size, occlusion=args.occlusion, **_shared(args))
     model.fit(args.photos, args.backgrounds, args.masks, _mapper(args)).save(args.out)
     if args.save_background:
         model.save_background(args.save_background)
@@ -95,11 +105,8 @@ def _train_foreground(args: argparse.Namespace) -> None:
 
 
 def _segment(args: argparse.Namespace) -> None:
-    import wrbmlib
-    from wrbmlib.files.modelfile import read_model
-
-    kind = read_model(args.model, "tag", "foreground")[0]["kind"]
-    model = (wrbmlib.Segmenter if kind == "tag" else wrbmlib.ForegroundSegmenter).load(
+    kind = _imported("files.modelfile:read_model")(args.model, "tag", "foreground")[0]["kind"]
+    model = _imported("Segmenter" if kind == "tag" else "ForegroundSegmenter").load(
         args.model, args.backbone, args.device
     )
     if args.backgrounds:
@@ -112,9 +119,7 @@ def _segment(args: argparse.Namespace) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from wrbmlib.evaluation import evaluate
-
-    result = evaluate(args.dir, args.true_masks)
+    result = _imported("evaluation:evaluate")(args.dir, args.true_masks)
     tables = {"scores": result.scores.T.to_dict(), "per_class": result.per_class.T.to_dict()}
     print(json.dumps(result._asdict() | tables, indent=1) if args.json else result)
 

@@ -8,20 +8,24 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn.functional import gelu, interpolate, rms_norm, silu
+from torch.nn.functional import interpolate, silu
 
 from wrbmlib.default.arithmetic import Arithmetic, Linear
 from wrbmlib.errors import InputError
 from wrbmlib.rbm.arrays import State
+from wrbmlib.rbm.products import linear
 
 FILES = ("config.json", "model.safetensors")
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_STANDARD = ((np.arange(256)[None, :, None] / 255 - _MEAN) / _STD).astype(np.float32)
 _FAMILIES = ("dinov2", "dinov2_with_registers")
+_gelu_ = torch.ops.aten.gelu_
 _LOADING = threading.Lock()  # The threads that describe photos share one copy.
 
 
@@ -45,7 +49,7 @@ def patch_size(folder: Path) -> int:
 
 def standardise(pixels: np.ndarray) -> Tensor:
     """RGB bytes as the network's input, of the same shape."""
-    return (torch.tensor(pixels) / 255 - torch.tensor(_MEAN)) / torch.tensor(_STD)
+    return torch.from_numpy(cv2.LUT(pixels, _STANDARD))
 
 
 class Network:
@@ -67,7 +71,7 @@ class Network:
         self.turn = turn - turn.mean(0)
         self.blocks = [self._block(weights, f"encoder.layer.{k}") for k in range(config["num_hidden_layers"])]
         name, places = "embeddings.patch_embeddings.projection", weights["embeddings.position_embeddings"][0]
-        self.embedding = weights[f"{name}.weight"].permute(2, 3, 1, 0).flatten(0, 2) @ self.turn
+        self.embedding = self.turn.T @ weights[f"{name}.weight"].permute(0, 2, 3, 1).flatten(1)
         self.places = (places[1:] + weights[f"{name}.bias"]) @ self.turn
         self.has_registers = config["model_type"] == _FAMILIES[1]
         registers = [weights["embeddings.register_tokens"][0]] if self.has_registers else []
@@ -81,11 +85,11 @@ class Network:
 
         def into(weight: Tensor, bias: Tensor, norm: str) -> Linear:
             scale, shift = read(norm)
-            return self.arithmetic.linear(weight @ (scale[:, None] * self.turn), bias + weight @ shift)
+            return self.arithmetic.linear(linear(weight, self.turn.T * scale), bias + weight @ shift)
 
         def out_of(weight: Tensor, bias: Tensor, residual: str) -> Linear:
             turn = weights[f"{layer}.{residual}.lambda1"][:, None] * self.turn
-            return self.arithmetic.linear(turn.T @ weight, bias @ turn)
+            return self.arithmetic.linear(linear(turn.T, weight.T), bias @ turn)
 
         query, key, value = (read(f"attention.attention.{name}") for name in ("query", "key", "value"))
         factor = (len(self.scale) / self.heads) ** -0.5
@@ -105,7 +109,8 @@ class Network:
         return grid[0].flatten(1).T
 
     def _normed(self, tokens: Tensor) -> Tensor:
-        return rms_norm(tokens, tokens.shape[1:], eps=self.epsilon)
+        square = torch.linalg.vector_norm(tokens, dim=1, keepdim=True).square_() / tokens.shape[1]
+        return tokens * square.add_(self.epsilon).rsqrt_()
 
     def _step(self, block: Block, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """Pass the tokens through a layer, in place. Returns its queries and keys."""
@@ -113,7 +118,7 @@ class Network:
         query, key, value = parts.permute(1, 2, 0, 3)
         tokens += block.out_of_attention(self.arithmetic.attend(query, key, value).transpose(0, 1).flatten(1))
         hidden = block.into_hidden(self._normed(tokens))
-        hidden = silu(hidden.chunk(2, 1)[0]) * hidden.chunk(2, 1)[1] if self.gated else gelu(hidden)
+        hidden = silu(hidden.chunk(2, 1)[0]) * hidden.chunk(2, 1)[1] if self.gated else _gelu_(hidden)
         tokens += block.out_of_hidden(hidden)
         return query, key
 
@@ -122,13 +127,13 @@ class Network:
         """The arrays of ``Patches``, for a photo of a whole number of patches each way."""
         rows, columns = (side // self.patch for side in pixels.shape[:2])
         patches = standardise(pixels).to(self.turn.device).view(rows, self.patch, columns, -1).transpose(1, 2)
-        embedded = self.places_on(rows, columns) + patches.reshape(rows * columns, -1) @ self.embedding
+        embedded = self.places_on(rows, columns) + linear(patches.reshape(rows * columns, -1), self.embedding)
         tokens, lead, layers = torch.cat([self.leading, embedded]), len(self.leading), {}
         wanted = [max(1, round(depth * len(self.blocks))) for depth in (*depths, 1)]
         for number, block in enumerate(self.blocks, 1):
             query, key = self._step(block, tokens)
             if number in wanted:
-                layers[number] = self._normed(tokens) @ self.turn.T
+                layers[number] = linear(self._normed(tokens), self.turn)
         features = torch.stack([layers[number] for number in wanted], 1)
         features[:, -1].mul_(self.scale).add_(self.shift)
         attention = (key[:, lead:] @ query[:, 0, :, None])[..., 0].softmax(1)

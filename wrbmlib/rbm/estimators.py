@@ -19,7 +19,7 @@ from wrbmlib.errors import InputError
 from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, make_generator, pick_device
 from wrbmlib.rbm.coins import coin_flips
-from wrbmlib.rbm.learner import Learner, Optimizer, Rows, SparseRows, annealed, batches
+from wrbmlib.rbm.learner import Learner, Optimizer, Rows, SparseRows, annealed, shuffled
 from wrbmlib.rbm.machine import Machine
 from wrbmlib.rbm.units import Bernoulli, Gaussian, Units
 from wrbmlib.settings import Seed, Settings, settings
@@ -100,15 +100,18 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
     def _epochs(self, X: Any) -> Iterator[Rows]:
         """``fit`` step by step: yields the training rows after each epoch."""
         self.check_settings()
-        v = self._start(X)
+        X = self._checked(X, reset=True)
+        v = self._start(X.astype(np.float32, copy=False))  # The sampling's noise dwarfs the rounding.
         for epoch in range(self.n_iter):
             if self.anneal:
                 self.learner_.learning_rate = annealed(self.learning_rate, epoch, self.n_iter)
             with torch.inference_mode():
-                for rows in batches(len(v), self.batch_size, self.generator_):
-                    self.learner_.step(v.index_select(0, rows))
+                for batch in shuffled(v, self.batch_size, self.generator_):
+                    self.learner_.step(batch)
             self.learner_.check()
             yield v
+        self._dtype = X.dtype
+        self.learner_.convert(getattr(torch, X.dtype.name))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One update from all rows of ``X``, with the present settings.
@@ -119,7 +122,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
         if hasattr(self, "machine_"):
             v = self._rows(self._checked(X).astype(self._dtype, copy=False))
         else:
-            early, v = self._early, self._start(X)
+            early, v = self._early, self._start(self._checked(X, reset=True))
             for name, value in early.items():
                 self._assign(name, value)
             self._check_shapes()
@@ -135,7 +138,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Settings):
 
     def _start(self, X: Any) -> Rows:
         device = pick_device(self.device)
-        v = like = self._rows(self._checked(X, reset=True), device)
+        v = like = self._rows(X, device)
         if isinstance(like, SparseRows):  # Two rows with the data's means and variances stand in for it.
             mean = like.mean(lambda part: part)
             spread = like.mean(lambda part: (part - mean).square()).sqrt()

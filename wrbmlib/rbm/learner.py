@@ -33,8 +33,13 @@ class SparseRows:
     units: Units
     device: torch.device
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(rows, columns)."""
+        return self.matrix.shape
+
     def __len__(self) -> int:
-        return self.matrix.shape[0]
+        return self.shape[0]
 
     def _dense(self, rows: Any) -> Tensor:
         return self.units.from_data(torch.from_numpy(self.matrix[rows].toarray()).to(self.device))
@@ -45,7 +50,7 @@ class SparseRows:
 
     def __iter__(self) -> Iterator[Tensor]:
         """All rows in order, in parts of bounded size."""
-        size = max(1, _VALUES_AT_ONCE // self.matrix.shape[1])
+        size = max(1, _VALUES_AT_ONCE // self.shape[1])
         return (self._dense(slice(start, start + size)) for start in range(0, len(self), size))
 
     def mean(self, work: Callable[[Tensor], Tensor]) -> Tensor:
@@ -187,6 +192,15 @@ class Learner:
         adam(steps, gradients, first, second, [], counts, fused=True, maximize=True, amsgrad=False, **_ADAM)
         return steps
 
+    def convert(self, dtype: torch.dtype) -> None:
+        """Go on in another precision, and so does the machine."""
+        machine = self.machine
+        machine.weights, machine.visible_bias, machine.hidden_bias = (
+            p.to(dtype) for p in machine.parameters()
+        )
+        self.moments = [(first.to(dtype), second.to(dtype)) for first, second in self.moments]
+        self.chains = self.chains if self.chains is None else self.chains.to(dtype)
+
     def state(self) -> State:
         """What ``restore`` needs, beside the machine and the generator, to carry on exactly."""
         tensors = {f"moments{i}": torch.stack(pair) for i, pair in enumerate(self.moments)}
@@ -214,6 +228,13 @@ class Learner:
 def batches(n_rows: int, batch_size: int, generator: Generator) -> tuple[Tensor, ...]:
     """One epoch's row indices, shuffled and cut into batches."""
     return torch.randperm(n_rows, generator=generator, device=generator.device).split(batch_size)
+
+
+def shuffled(v: Rows, batch_size: int, generator: Generator) -> Iterator[Tensor]:
+    """One epoch's batches. Small ones are fetched many at a time."""
+    count = max(1, _VALUES_AT_ONCE // 16 // (batch_size * v.shape[1]))
+    for rows in batches(len(v), batch_size * count, generator):
+        yield from v.index_select(0, rows).split(batch_size)
 
 
 def annealed(learning_rate: float, epoch: int, n_epochs: int) -> float:

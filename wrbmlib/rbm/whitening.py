@@ -3,8 +3,10 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 
 from wrbmlib.rbm.arrays import State
+from wrbmlib.rbm.products import linear
 
 SAMPLE = 60_000
 """Rows that suffice to find the components."""
@@ -34,7 +36,8 @@ class Whitening(NamedTuple):
         return cls(pca.mean_, np.ascontiguousarray(axes, np.float32))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return (rows.astype(np.float32, copy=False) - self.mean) @ self.axes
+        centred = torch.as_tensor(rows).float() - torch.tensor(self.mean)
+        return linear(centred, torch.tensor(self.axes).T).numpy()
 
     def leading(self, count: int) -> Self:
         """The first few components at their original variances, so that distances are the data's own."""
