@@ -57,6 +57,17 @@ stages:
       metrics: ["reports/metrics/ablation-${item}.json": *plain]
       plots: ["reports/figures/ablation-${item}": *plain]
 
+  fair:
+    foreach: [lmo]
+    do:
+      cmd: python -m wrbmlib.pipeline 06_fair ${item}
+      params: [paper, fair]
+      deps: [notebooks/06_fair.ipynb, "reports/metrics/data-${item}.json",
+        wrbmlib/rbm, wrbmlib/wrbm, wrbmlib/scores.py, wrbmlib/pipeline/show]
+      outs: ["reports/notebooks/06_fair-${item}.ipynb": *plain]
+      metrics: ["reports/metrics/fair-${item}.json": *plain]
+      plots: ["reports/figures/fair-${item}": *plain]
+
   # Our model
   default:
     foreach: ${datasets}
@@ -155,7 +166,7 @@ stages:
   masked_toys:
     cmd: python -m wrbmlib.pipeline 20_masked_toys
     params: [masked_toys]
-    deps: [notebooks/20_masked_toys.ipynb, reports/metrics/data-voc.json,
+    deps: [notebooks/20_masked_toys.ipynb, reports/metrics/data-voc.json, wrbmlib/pipeline/rivals.py,
       wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/scores.py, wrbmlib/pipeline/show]
     outs: [reports/notebooks/20_masked_toys.ipynb: *plain]
     metrics: [reports/metrics/masked_toys.json: *plain]
@@ -172,7 +183,7 @@ stages:
 
   masked_occlusion:
     cmd: python -m wrbmlib.pipeline 22_masked_occlusion
-    params: [masked_toys, masked_occlusion]
+    params: [masked_toys]
     deps: [notebooks/22_masked_occlusion.ipynb, reports/metrics/data-voc.json,
       wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/scores.py, wrbmlib/pipeline/show]
     outs: [reports/notebooks/22_masked_occlusion.ipynb: *plain]
@@ -182,7 +193,7 @@ stages:
   masked_faces:
     cmd: python -m wrbmlib.pipeline 23_masked_faces
     params: [masked_faces]
-    deps: [notebooks/23_masked_faces.ipynb, reports/metrics/data-voc.json,
+    deps: [notebooks/23_masked_faces.ipynb, reports/metrics/data-voc.json, wrbmlib/pipeline/rivals.py,
       wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/datasets/faces.py, wrbmlib/scores.py,
       wrbmlib/pipeline/show]
     outs: [reports/notebooks/23_masked_faces.ipynb: *plain]
@@ -198,6 +209,26 @@ stages:
     outs: [reports/notebooks/24_masked_matching.ipynb: *plain]
     metrics: [reports/metrics/masked_matching.json: *plain]
     plots: [reports/figures/masked_matching: *plain]
+
+  masked_shapes:
+    cmd: python -m wrbmlib.pipeline 25_masked_shapes
+    params: [masked_shapes]
+    deps: [notebooks/25_masked_shapes.ipynb,
+      wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/datasets/faces.py, wrbmlib/scores.py,
+      wrbmlib/pipeline/show]
+    outs: [reports/notebooks/25_masked_shapes.ipynb: *plain]
+    metrics: [reports/metrics/masked_shapes.json: *plain]
+    plots: [reports/figures/masked_shapes: *plain]
+
+  masked_claims:
+    cmd: python -m wrbmlib.pipeline 26_masked_claims
+    params: [masked_toys, masked_faces, masked_claims]
+    deps: [notebooks/26_masked_claims.ipynb, reports/metrics/data-voc.json,
+      wrbmlib/rbm, wrbmlib/masked, wrbmlib/datasets/toys.py, wrbmlib/datasets/faces.py, wrbmlib/scores.py,
+      wrbmlib/pipeline/show]
+    outs: [reports/notebooks/26_masked_claims.ipynb: *plain]
+    metrics: [reports/metrics/masked_claims.json: *plain]
+    plots: [reports/figures/masked_claims: *plain]
 
   # Our model with one class
   foreground_faces:
@@ -247,6 +278,7 @@ stages:
       reports/metrics/audit-lmo.json, reports/metrics/masked_toys.json,
       reports/metrics/masked_recognition.json, reports/metrics/masked_occlusion.json,
       reports/metrics/masked_faces.json, reports/metrics/masked_matching.json,
+      reports/metrics/masked_shapes.json, reports/metrics/masked_claims.json, reports/metrics/fair-lmo.json,
       reports/metrics/foreground_faces.json, reports/metrics/foreground_objects-voc.json,
       reports/benchmarks.json, wrbmlib/scores.py, wrbmlib/pipeline/show]
     outs: [reports/notebooks/90_report.ipynb: *plain]

@@ -10,7 +10,7 @@ cluster:
   scheduler: null             # e.g. tcp://10.0.0.5:8786; its workers need this wrbmlib
   workers: 2                  # local processes when there is no scheduler; 0 uses threads of the notebook's own
 
-# The WRBM of the 2015 paper (notebooks 02 to 05).
+# The WRBM of the 2015 paper (notebooks 02 to 06).
 paper:
   features:
     superpixels: 100          # a photo; more keep small objects, but each has fewer words
@@ -24,10 +24,13 @@ paper:
   graph_components: 32        # of those, how many the neighbour search uses
   objectness: 0.3             # with a background: the least object-like superpixel in the graph
   grabcut: true               # with a background: refine the objects
+  context:                    # stands in for the tags where they are unknown
+    n_components: 32
+    n_updates: 600            # 0 leaves it out, as in the paper
   model:
     units: gaussian           # or bernoulli, which see whether each word occurs
     alpha: 30                 # weight of suppression (eq. 10)
-    beta: 0.3                 # weight of propagation; much more favours rare labels
+    beta: 0.15                # weight of propagation; much more favours rare labels
     balance: 1.1              # suppression is weighted by tag frequency to this power; more favours rare labels
     block_scale: 11           # M of eq. 7
     block_decay: 0.03         # delta of eq. 7
@@ -45,6 +48,13 @@ paper:
     batch_size: 512
     n_iter: 1                 # passes over the superpixels
     min_updates: 400          # however few superpixels there are
+
+# A fair trial of the paper's own algorithm and graph, on validation photos (notebook 06).
+fair:
+  rates: [0.1, 0.5, 2]        # of plain gradient descent
+  alphas: [0.03, 0.3, 3]
+  betas: [0, 0.15, 0.5, 1.5, 5]
+  passes: 10                  # of the long runs
 
 # Our model (notebooks 10 to 17, 30 and 31). docs/default.md explains it.
 default:
@@ -126,6 +136,7 @@ noise:
   dropped: [10, 30, 50]       # percent of the true tags
   paired_percents: [30, 100]  # these points are run again with beta = 0
   paired_false_tags: [1, 3]
+  default_repeats: 2          # the default preset is slower, so it gets only those points, so many times
   schedule: 0.6               # share of the usual training time, for the clean reference too
 
 audit:
@@ -143,79 +154,52 @@ own:
   preset: default             # or paper
   foreground: rust            # a tag to train a cut-out model for, or null
 
-# The masked RBM (notebooks 20 to 24). Every setting of MaskedRBM may stand under `model`.
+# The masked RBM (notebooks 20 to 26). `preset` is `wrbm train-foreground --preset paper`, with its defaults.
 masked_toys:
   seeds: [0, 1, 2]          # one model each, on the same data
   split: test               # validation: other toys, on training photos only; use it to choose settings
   backgrounds: voc          # a dataset, such as voc or samples (scikit-image's photos)
-  n_backgrounds: 25000      # patches that the background RBM learns from
-  n_train: 12000
-  n_test: 5000
+  n_backgrounds: 3000       # patches without an object
+  n_train: 3000             # toys of each family
+  n_test: 1000
   sample_steps: 100         # Gibbs steps behind each pictured sample
   checkpoint_seconds: 60    # an interrupted run resumes from its last checkpoint
-  model:
+  preset:
+    size: 16
     n_components: 128       # foreground hidden units
-    first_bias: -4.5        # they start off, and so each comes to stand for one class
-    n_background: 128       # background hidden units
-    background_iter: 8      # epochs of the background RBM
-    background_rate: 0.03
-    n_iter: 42              # epochs of joint training; the paper's is 1000
-    learning_rate: 0.03     # of CD-1; at 0.06 the masks collapse
-    weight_decay: 0.1
-    persistent_from: 1      # stochastic maximum likelihood takes over here; the paper's is 0
-    persistent_rate: 0.001
-    reward: 0.07            # nats a foreground pixel early in training, so that masks do not shrink
-    outlier: 0.3            # probability that a background pixel is uniform noise
-    outlier_from: 0.9       # on toys, outliers are only for fine-tuning
-    restart_every: 7        # epochs between fresh starts of each image's latents
-    restart_sweeps: 8       # 0 keeps the latents throughout, as the paper does
-    coldness: 0.25          # where annealing starts; 1 is none
-    n_sweeps: 60            # Gibbs sweeps for a test image
-    cover: 0.35             # part of an image that the occluder of notebook 22 is expected to cover
+    n_updates: 1500         # batches of 50
+    model: {}               # any setting of MaskedRBM, such as {n_iter: 1000} for the paper's epochs
 
 masked_recognition:
   sizes: [5, 10, 20, 50, 100]  # labelled examples a class
   draws: 20                 # random choices of the examples
-  n_images: 2000            # test toys: half to draw examples from, half to score
-
-masked_occlusion:
-  n_train: 10000            # occluded training toys
-  n_images: 1000            # occluded test toys
-  n_iter: 20                # epochs of the models that learn from occluded toys only
-  restart_every: 4
-  reward: 0.17              # nats a foreground pixel early in their training; with 0 their masks shrink
 
 masked_faces:
   seeds: [0, 1, 2]
   split: test               # validation: score the Part Labels validation faces instead
   faces: lfw                # lfw, or cartoons (generated)
-  backgrounds: voc
-  n_backgrounds: 12000
-  size: 32                  # pixels a side
-  zoom: [1, 3]              # a background patch is cut at this many times `size`, then scaled down
+  backgrounds: voc          # its photos without people
   sample_steps: 100
   checkpoint_seconds: 60
-  model:
-    n_components: 160
-    n_background: 256
-    background_iter: 12
-    background_rate: 0.02
-    pretrain_iter: 4        # epochs of appearance on whole photos
-    n_iter: 20              # the paper's is 1000
-    learning_rate: 0.02
-    weight_decay: 0.1
-    persistent_from: 0.85
-    persistent_rate: 0.0005
-    outlier: 0.3
-    outlier_from: 0         # on faces, outliers from the start
-    restart_every: 7
-    restart_sweeps: 8
-    n_sweeps: 36
+  preset: {size: 32, n_components: 128, n_updates: 1500, model: {}}
+
+masked_shapes:
+  seeds: [0, 1, 2]
+  split: test
+  faces: lfw
+  size: 32
+  model:                    # any setting of ShapeModel
+    n_first: 600            # hidden units that see a window of the mask
+    n_second: 50            # and those above them
+
+masked_claims:              # on the toys
+  outliers: [0, 0.1, 0.3]   # probabilities that a background pixel is uniform noise
+  persistent_rates: [0.01, 0.001]  # learning rates for persistent chains; CD-1 has the first
+  longer: 8                 # the last rate also gets a run of so many times the updates
 
 masked_matching:
   n_faces: 65
   draws: 5                  # random choices of faces and backgrounds
-  n_chains: 4               # Gibbs chains averaged for each code
 
 # `wrbm train-foreground` with the `default` section (notebooks 30 and 31).
 foreground_faces:
@@ -250,23 +234,23 @@ demo:
   cues: {datasets: [things, scenes], most_photos: 40, steps: 20}
   doubt: {faces: cartoons, n_faces: 6}
   review: {photos: 4, between: 2}
-  noise: {percents: [30, 100], false_tags: [1, 3], repeats: 2, dropped: [30], paired_percents: [100]}
+  noise: {percents: [30, 100], false_tags: [1, 3], repeats: 2, dropped: [30], default_repeats: 1, paired_percents: [100]}
+  fair: {rates: [0.5], alphas: [0.1, 1], betas: [0, 0.15], passes: 2}
   masked_toys:
     seeds: [0]
     backgrounds: samples
-    n_backgrounds: 3000
-    n_train: 2000
-    n_test: 300
-    model: {n_components: 64, first_bias: 0, n_background: 32, background_iter: 5, n_iter: 14, batch_size: 50, reward: 0, coldness: 0.07, n_sweeps: 24}
-  masked_recognition: {sizes: [5, 10, 20, 50], draws: 5}
-  masked_occlusion: {n_images: 100, n_iter: 3}
+    n_backgrounds: 500
+    n_train: 500
+    n_test: 100
+    preset: {n_components: 48, n_updates: 250, model: {n_background: 48, guide_rounds: 2, shape_updates: 100, n_chains: 1}}
+  masked_recognition: {sizes: [5, 10, 20], draws: 5}
   masked_faces:
     seeds: [0]
     faces: cartoons
     backgrounds: samples
-    n_backgrounds: 2000
-    size: 16
-    model: {n_components: 48, n_background: 48, background_iter: 8, n_iter: 14, batch_size: 30, max_area: 0.4, n_sweeps: 18}
-  masked_matching: {n_faces: 30, draws: 2, n_chains: 2}
+    preset: {size: 16, n_components: 48, n_updates: 250, model: {n_background: 48, guide_rounds: 2, n_chains: 1}}
+  masked_shapes: {seeds: [0], faces: cartoons, size: 16, model: {n_first: 100, n_updates: 200}}
+  masked_claims: {outliers: [0, 0.3], persistent_rates: [0.01], longer: 2}
+  masked_matching: {n_faces: 30, draws: 2}
   foreground_faces: {faces: cartoons, seeds: [0], n_train: 16, n_scored: 6, n_masks: [0, 1, 3]}
   foreground_objects: {seeds: [0]}

@@ -11,9 +11,14 @@ from PIL import Image
 COMMANDS = [
     "train photos --tags tags.csv --out tags.safetensors",
     "segment tags.safetensors photos --out tags",
+    "segment tags.safetensors photos --out exported --cutouts --export coco --export yolo --export cvat",
+    "segment tags.safetensors photos --out tiles --tiles",
+    "evaluate tags tiles",
     "train photos --tags tags.csv --out paper.safetensors --preset paper",
     "segment paper.safetensors photos --out paper",
     "train-foreground photos/with --backgrounds photos/without --out object.safetensors",
+    "train-foreground photos/with --backgrounds photos/without --out pixels.safetensors --preset paper",
+    "segment pixels.safetensors photos --out pixels",
 ]
 
 
@@ -39,5 +44,5 @@ if __name__ == "__main__":
             for command in COMMANDS:
                 with fresh_cache():
                     print(
-                        f"{count} photos, {timed(wrbm, command, folder)[0]:.0f} s: wrbm {command}", flush=True
+                        f"{count} photos, {timed(wrbm, command, folder)[0]:.1f} s: wrbm {command}", flush=True
                     )

@@ -40,7 +40,9 @@ def distribution_test(sample) -> float:
 def compare(size: int, n_background: int) -> dict:
     pictures = [grey(photo) for photo in sample_photos("train")]
     images = patches(pictures, 1000, size, np.random.default_rng(0))
-    model = MaskedRBM(n_background=n_background, n_iter=1, background_iter=3, random_state=0, device="cpu")
+    model = MaskedRBM(
+        n_background=n_background, n_iter=1, background_iter=3, guide_rounds=0, random_state=0, device="cpu"
+    )
     layers = model.fit(images, backgrounds=images).layers()
     x = layers.background.units.from_data(torch.from_numpy(images[:100]).flatten(1))
     generator = torch.manual_seed(0)

@@ -1,6 +1,4 @@
-"""``BernoulliRBM.fit`` beside scikit-learn's, learnergy's, and the matrix products that it cannot avoid."""
-
-from itertools import product
+"""``BernoulliRBM.fit`` beside scikit-learn's and learnergy's."""
 
 import numpy as np
 import torch
@@ -12,7 +10,9 @@ from sklearn.datasets import load_digits
 
 from wrbmlib.rbm.estimators import BernoulliRBM
 
-EPOCHS = 5
+EPOCHS = 3
+SHAPES = [(8, 100, 10), (13, 120, 40), (22, 384, 128), (18, 300, 20), (28, 200, 200)]
+"""The side of the images, hidden units and batch size."""
 
 
 def digits(side: int) -> np.ndarray:
@@ -48,33 +48,19 @@ class Learnergy:
         self.components_, self.intercept_visible_, self.intercept_hidden_ = learnt
 
 
-def products_alone(X: np.ndarray, n_hidden: int, batch_size: int) -> float:
-    """Seconds for each update's five products: up, down, up, and the two that change the weights."""
-    weights = torch.zeros(n_hidden, X.shape[1])
-
-    def work() -> None:
-        for v in torch.from_numpy(X).split(batch_size) * EPOCHS:
-            h = v @ weights.T
-            model_v = h @ weights
-            weights.addmm_(h.T, v).addmm_((model_v @ weights.T).T, model_v)
-
-    return best_time(work)
-
-
 def run() -> list[dict]:
     rows = []
-    for (side, n_hidden), batch_size in product([(8, 100), (20, 512)], [10, 256]):
-        X = digits(side)
+    for side, n_hidden, batch_size in SHAPES:
         shared = {"n_components": n_hidden, "batch_size": batch_size, "n_iter": EPOCHS, "random_state": 0}
         shared["learning_rate"] = 0.01
-        ours_s, ours = fit_and_score(BernoulliRBM(device="cpu", **shared), X)
-        peers = {"scikit-learn": fit_and_score(neural_network.BernoulliRBM(**shared), X)}
-        peers["learnergy"] = fit_and_score(Learnergy(**shared), X)
-        work = f"BernoulliRBM.fit, {side * side}x{n_hidden}, batch {batch_size}"
-        for peer, (peer_s, score) in peers.items():
-            quality = Quality("pseudo-likelihood", ours, score, 1.02 * score)  # It is negative.
-            rows.append(row(work, peer, ours_s, peer_s, 2.5, quality))
-        if batch_size == 256:
-            ceiling = products_alone(X, n_hidden, batch_size)
-            rows.append(row(work, "matrix products alone", ours_s, ceiling, 0.7, quality._replace(peer=None)))
+        for dtype in ("float32", "float64"):
+            X, peers = digits(side).astype(dtype), {"scikit-learn": neural_network.BernoulliRBM}
+            ours_s, ours = fit_and_score(BernoulliRBM(device="cpu", **shared), X)
+            work = f"BernoulliRBM.fit, {side * side}x{n_hidden}, batch {batch_size}, {dtype}"
+            if dtype == "float32":  # learnergy has no other.
+                peers["learnergy"] = Learnergy
+            for peer, kind in peers.items():
+                peer_s, score = fit_and_score(kind(**shared), X)
+                quality = Quality("pseudo-likelihood", ours, score, 1.02 * score)  # It is negative.
+                rows.append(row(work, peer, ours_s, peer_s, 2.5, quality))
     return rows

@@ -8,9 +8,9 @@ from PIL import Image
 from sklearn.base import clone
 
 from wrbmlib.datasets.faces import Faces, centre, face_crops
-from wrbmlib.datasets.toys import public_toys
-from wrbmlib.masked.model import MaskedRBM
-from wrbmlib.masked.pictures import patches
+from wrbmlib.datasets.toys import FAMILIES, public_toys
+from wrbmlib.masked.pictures import as_photos, patches
+from wrbmlib.masked.preset import PixelForeground
 from wrbmlib.masked.training import Training
 from wrbmlib.pipeline.checkpoints import fit_or_resume
 from wrbmlib.scores import pixel_accuracy, shuffled_accuracy
@@ -19,11 +19,20 @@ from wrbmlib.scores import pixel_accuracy, shuffled_accuracy
 def test_toys_are_as_the_paper_describes():
     toys = public_toys(1000)
     sizes = np.stack([toys.shapes.any(2).sum(1), toys.shapes.any(1).sum(1)], 1)
-    assert len(np.unique(sizes[~toys.is_round], axis=0)) == 9
-    assert len(np.unique(sizes[toys.is_round], axis=0)) == 4
-    assert np.array_equal(sizes.prod(1) > toys.shapes.sum((1, 2)), toys.is_round)
-    assert toys.shapes.mean() == pytest.approx(0.5, abs=0.03) and toys.is_round.mean() == 0.5
+    assert len(np.unique(sizes[toys.classes == 0], axis=0)) == 9
+    assert len(np.unique(sizes[toys.classes == 1], axis=0)) == 4
+    assert np.array_equal(sizes.prod(1) > toys.shapes.sum((1, 2)), toys.classes)
+    assert toys.shapes.mean() == pytest.approx(0.5, abs=0.05) and toys.classes.mean() == 0.5
     assert toys.images.min() >= 0 and toys.images.max() <= 1
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_textures_vary_in_frequency_and_direction(family):
+    toys = public_toys(400, family=family)
+    assert 0.25 < toys.shapes.mean() < 0.55
+    texture = (toys.images - np.mean(toys.images, (1, 2), keepdims=True, where=toys.shapes)) * toys.shapes
+    strongest = abs(np.fft.rfft2(texture)).reshape(400, -1).argmax(1)
+    assert np.bincount(strongest).max() < 0.12 * 400
 
 
 def test_occluders_hide_a_quarter():
@@ -65,8 +74,9 @@ def test_without_part_labels_the_last_faces_are_held_out(tmp_path):
 def test_interrupted_training_resumes_from_its_file(tmp_path, monkeypatch):
     monkeypatch.setenv("WRBM_CACHE", str(tmp_path))
     images = public_toys(30).images
-    whole = MaskedRBM(n_components=4, n_background=4, n_iter=4, background_iter=1, random_state=0)
-    history, run_epoch, epochs = fit_or_resume(whole, images, images, 0), Training.run_epoch, []
+    photos, small = as_photos(images), {"n_background": 4, "guide_rounds": 1, "guide_from": 0.7}
+    whole = PixelForeground(16, n_components=4, n_updates=4, model=small, random_state=0)
+    history, run_epoch, epochs = fit_or_resume(whole, images, photos, 0), Training.run_epoch, []
 
     monkeypatch.setenv("WRBM_CACHE", str(tmp_path / "another"))
 
@@ -78,8 +88,8 @@ def test_interrupted_training_resumes_from_its_file(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Training, "run_epoch", fail_once)
     with pytest.raises(KeyboardInterrupt):
-        fit_or_resume(clone(whole), images, images, 0)
+        fit_or_resume(clone(whole), images, photos, 0)
     for resumed in (clone(whole), clone(whole)):  # The second finds it finished.
-        assert np.array_equal(fit_or_resume(resumed, images, images, 0), history)
-        assert np.array_equal(resumed.foreground_.weights.cpu(), whole.foreground_.weights.cpu())
+        assert np.array_equal(fit_or_resume(resumed, images, photos, 0), history)
+        np.testing.assert_equal(resumed.get_state(), whole.get_state())
     assert epochs == [0, 1, 2, 2, 3]

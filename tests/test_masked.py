@@ -78,7 +78,7 @@ def test_sampler_frequencies_match_the_exact_posterior(kind, channels, outlier, 
         exact *= visible[..., 0] == clamp
         exact /= exact.sum()
 
-    images, given = x.repeat(n, 1), torch.tensor([[clamp, -1.0]])
+    images, given = x.repeat(n, 1), torch.tensor([[[{-1: 0, 0: -np.inf, 1: np.inf}[clamp], 0.0]]])
     latents = layers.settle(images, 3, generator, given)
     for _ in range(30):
         latents, beliefs = layers.sweep(images, latents, generator, given)
@@ -103,7 +103,14 @@ def chequers(n, kind="beta", channels=(), seed=0):
 
 
 def small(**changes):
-    sizes = {"n_components": 24, "n_background": 8, "n_iter": 4, "background_iter": 10, "n_sweeps": 15}
+    sizes = {
+        "n_components": 24,
+        "n_background": 8,
+        "n_iter": 4,
+        "background_iter": 10,
+        "n_sweeps": 15,
+        "guide_rounds": 0,
+    }
     return MaskedRBM(**sizes | {"batch_size": 25, "learning_rate": 0.04, "random_state": 0} | changes)
 
 
@@ -137,12 +144,21 @@ def test_given_masks_stay_clamped():
 @pytest.mark.parametrize("occlusion", [False, True])
 def test_resumed_run_equals_an_uninterrupted_one(occlusion):
     backgrounds, images, _ = chequers(60)
-    model = small(occlusion=occlusion, pretrain_iter=1, restart_every=3, persistent_from=0.25)
+    model = small(
+        occlusion=occlusion,
+        guide_rounds=1,
+        guide_from=0.7,
+        shape_updates=5,
+        pretrain_iter=1,
+        restart_every=3,
+        persistent_from=0.25,
+    )
     checkpoints = [training.state() for training in model.fit_background(backgrounds).epochs(images)]
-    *_, resumed = clone(model).epochs(images, resume=checkpoints[2])
-    assert all(np.array_equal(array, resumed.state()[name]) for name, array in checkpoints[-1].items())
+    for start in (2, 3):  # Before the guide has learnt, and after.
+        *_, resumed = clone(model).epochs(images, resume=checkpoints[start])
+        np.testing.assert_equal(resumed.state(), checkpoints[-1])
     loaded = MaskedRBM.from_settings(model.to_settings()).set_state(model.get_state())
-    assert np.array_equal(loaded.predict_proba(images), model.predict_proba(images))
+    assert all(map(np.array_equal, loaded.infer(images), model.infer(images)))
 
 
 def test_a_background_can_be_shared_and_replaced():
@@ -159,7 +175,21 @@ def test_a_background_can_be_shared_and_replaced():
 @pytest.mark.parametrize("level", [0, 0.5, 1])
 def test_flat_images_are_ordinary_input(level):
     images = np.full((20, 4, 4), level)
-    assert np.isfinite(small().fit(images, backgrounds=images).predict_proba(1 - images)).all()
+    assert np.isfinite(small(guide_rounds=1).fit(images, backgrounds=images).predict_proba(1 - images)).all()
+
+
+def test_outliers_are_uniform_over_the_pixels_range():
+    units, levels = UNITS["beta"], torch.linspace(0, 1, 101)[None]
+    values = units.from_data(levels)
+    assert torch.trapezoid(units.log_broad(values).exp(), values).item() == pytest.approx(1)
+
+
+def test_the_guide_keeps_no_picture_and_draws_none_of_the_callers_random_numbers():
+    backgrounds, images, _ = chequers(60)
+    before = torch.get_rng_state()
+    model = small(guide_rounds=1).fit(images, backgrounds=backgrounds)
+    assert torch.equal(before, torch.get_rng_state())
+    assert "clutter" in model.get_background() and "background.clutter" not in model.get_state()
 
 
 def test_errors_name_the_cause():

@@ -84,6 +84,12 @@ def test_the_pipeline_measures_the_presets_that_users_get(params, section):
     assert preset.from_settings(read_params("full")[section]).to_settings() == preset().to_settings()
 
 
+@pytest.mark.parametrize("section", ["masked_toys", "masked_faces"])
+def test_the_masked_rbm_is_measured_with_the_commands_defaults(params, section):
+    preset = Stage("full", "x").params(section).preset
+    assert preset.to_settings() == type(preset)(size=preset.size).to_settings()
+
+
 def test_every_mistake_in_params_is_named_at_once(params):
     check_params()
     text = params.read_text().replace("  alpha:", "  alpah:").replace("superpixels: 100", "superpixels: -3")
@@ -131,7 +137,7 @@ def test_a_broken_cell_fails_under_our_pytest_settings(tmp_path):
         ("VOC 2007, `paper`", "evaluation-voc", ["tags known", "paper preset"]),
         ("LMO, `default`", "default-lmo", ["tags unknown", "default preset"]),
         ("VOC 2007, `default`", "default-voc", ["tags unknown", "default preset"]),
-        ("Masked RBM, toy", "masked_toys", ["pixel accuracy", "masked RBM"]),
+        ("Masked RBM, toy", "masked_toys", ["pixel accuracy", "boxes", "masked RBM"]),
         ("Faces with 10 masks", "foreground_faces", ["layered model", "10 masks", "central crop"]),
         ("VOC objects", "foreground_objects-voc", ["layered model"]),
     ],

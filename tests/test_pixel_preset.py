@@ -2,9 +2,14 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.base import clone
 
+from wrbmlib import ForegroundSegmenter
+from wrbmlib.cli import main
+from wrbmlib.datasets.toys import public_toys, sample_photos
 from wrbmlib.errors import InputError
+from wrbmlib.masked.pictures import as_photos
 from wrbmlib.masked.preset import PixelForeground
 
 
@@ -19,7 +24,8 @@ def pictures(n, binary=False):
 
 
 def preset(**changes):
-    return PixelForeground(**{"size": 8, "n_updates": 150, "verbose": False, "random_state": 0} | changes)
+    quick = {"size": 8, "n_updates": 150, "model": {"guide_rounds": 4, "shape_updates": 100}}
+    return PixelForeground(**quick | {"random_state": 0} | changes)
 
 
 @pytest.mark.parametrize(
@@ -42,3 +48,27 @@ def test_background_must_fit_the_settings():
     state = preset(n_updates=1).fit_background(pictures(2)[0]).get_background()
     with pytest.raises(InputError, match="size 8 in grey"):
         preset(colour=True).set_background(state)
+
+
+def test_the_command_finds_toys_with_its_defaults(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    toys = public_toys(500, family="crosses")
+    photos = as_photos(toys.images)
+    for name, own in {"with": photos[:400], "without": sample_photos("train")}.items():
+        (tmp_path / name).mkdir()
+        for k, photo in enumerate(own):
+            Image.fromarray(photo).save(f"{name}/{k}.png")
+    options = ["--backgrounds", "without", "--preset", "paper", "--out", "m.safetensors"]
+    assert main(["train-foreground", "with", *options]) == 0
+    model = ForegroundSegmenter.load("m.safetensors")
+    assert model.preset_.size == 16  # Small photos are not enlarged.
+    assert np.mean(np.array(model.predict(photos[400:])) == toys.visible[400:]) > 0.94
+
+
+def test_a_background_without_pictures_still_serves():
+    """Those of format 1 hold none."""
+    backgrounds, photos, mask = pictures(40)
+    state = preset().fit_background(backgrounds).get_background()
+    del state["clutter"]
+    visible, _ = preset().set_background(state).fit(photos).predict_proba(photos[0])
+    assert ((visible > 0.5) == mask).mean() > 0.9

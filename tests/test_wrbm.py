@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from wrbmlib import WRBM, DivergenceError, InputError
-from wrbmlib.wrbm.model import block_response, block_sizes
+from wrbmlib.wrbm.context import Context, bands_of
+from wrbmlib.wrbm.graph import Edges, Graph
+from wrbmlib.wrbm.model import block_response, block_sizes, propagation_gradient
 
 
 def bags(seed=0, photos=150, regions=12, labels=4):
@@ -40,6 +42,28 @@ def test_both_extra_gradients_match_finite_differences(seed, alpha, beta):
     total, absent, *edges = map(torch.tensor, (total, absent, neighbours, similarity))
     analytic = WRBM(alpha=alpha, beta=beta).penalty(absent, edges, total, total.sigmoid())
     np.testing.assert_allclose(analytic, numeric, atol=1e-6)
+
+
+@given(st.integers(0, 1000))
+def test_edges_in_turn_give_the_whole_gradient_of_eq_9(seed):
+    rng, nodes = np.random.default_rng(seed), np.arange(3)
+    graph = Graph(rng.integers(3, size=(3, 2)), rng.random((3, 2)) * (rng.random((3, 2)) < 0.7))
+    h = torch.tensor(rng.random((3, 4)), requires_grad=True)
+    (torch.tensor(graph.similarity) * (h[:, None] - h[graph.neighbours]).square().sum(2)).sum().backward()
+    turns = (Edges(graph).some(nodes, turn) for turn in range(60))  # Any count of up to 6 edges divides it.
+    mean = (
+        sum(propagation_gradient(h.data, h.data[ends], torch.tensor(weight)) for ends, weight in turns) / 60
+    )
+    np.testing.assert_allclose(mean, h.grad, atol=1e-5)
+
+
+def test_context_tells_sea_from_river_by_the_rest_of_the_photo():
+    (sky, tree, sea, river), layout = np.eye(4), np.arange(16).repeat(4).reshape(16, 4) // 8
+    scenes = [np.array([sky, sea]), np.array([tree, river])]
+    context = Context().fit([(bands_of(layout), scene) for scene in scenes * 10], 0)
+    for top, water in scenes:
+        scores = np.array([top + 0.01, sea + river - 0.2 * water])  # Its looks favour the wrong one.
+        assert Context().set_state(context.get_state()).weighed(layout, scores)[1].argmax() == water.argmax()
 
 
 def test_block_response_is_a_sum_of_squares():

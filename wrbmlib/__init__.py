@@ -10,6 +10,7 @@ _EXPORTS = {
     "BetaRBM": "masked.units",
     "WRBM": "wrbm.model",
     "MaskedRBM": "masked.model",
+    "ShapeModel": "masked.shape",
     "Segmenter": "segmenters.tags",
     "ForegroundSegmenter": "segmenters.foreground",
     "InputError": "errors",

@@ -35,6 +35,10 @@ class Split:
     def __len__(self) -> int:
         return len(self.photos)
 
+    def without(self, name: str) -> list[np.ndarray]:
+        """The photos that lack a tag."""
+        return [self.photos[row] for row, own in enumerate(self.names) if name not in own]
+
     def take(self, rows: Sequence[int] | np.ndarray) -> "Split":
         """The split with only these photos."""
         return Split([self.photos[row] for row in rows], [self.masks[row] for row in rows], self.classes)

@@ -83,14 +83,14 @@ def faces(downloads: Path) -> Faces:
 class FaceCrops:
     """Grey crops from 0 to 1. Training is given ``train`` only.
 
-    ``masks`` gives the part of each pixel of ``test`` that is face. Without Part Labels it is None, as is
-    ``mean_mask``, and ``why_no_masks`` says why.
+    ``masks`` gives the part of each pixel of ``test`` that is face, and ``train_masks`` that of some other
+    faces. Without Part Labels both are None, and ``why_no_masks`` says why.
     """
 
     train: np.ndarray
     test: np.ndarray
     masks: np.ndarray | None = None
-    mean_mask: np.ndarray | None = None
+    train_masks: np.ndarray | None = None
     why_no_masks: str = ""
 
 
@@ -113,9 +113,7 @@ def face_crops(lfw: Faces, size: int, split: str) -> FaceCrops:
     train, test = (crops(map(grey, lfw.photos(names))) for names in (others, scored))
     if not lfw.splits:
         return FaceCrops(train, test, why_no_masks=lfw.why_no_masks)
-    return FaceCrops(
-        train, test, crops(lfw.masks(scored)), crops(lfw.masks(lfw.splits["train"])).mean(0) > 0.5
-    )
+    return FaceCrops(train, test, crops(lfw.masks(scored)), crops(lfw.masks(lfw.splits["train"])))
 
 
 def cartoon_crops(count: int, size: int, split: str) -> FaceCrops:
@@ -132,4 +130,9 @@ def cartoon_crops(count: int, size: int, split: str) -> FaceCrops:
     images = (
         np.where(inside, np.where(eyes | mouth, skin / 3, head), backgrounds).clip(0, 1).astype(np.float32)
     )
-    return FaceCrops(images[n:], images[:n], inside[:n].astype(np.float32), inside[n:].mean(0) > 0.5)
+    return FaceCrops(images[n:], images[:n], inside[:n].astype(np.float32), inside[n:].astype(np.float32))
+
+
+def crops_named(name: str, downloads: Path, size: int, split: str) -> FaceCrops:
+    """Those of ``lfw`` or of ``cartoons``."""
+    return face_crops(faces(downloads), size, split) if name == "lfw" else cartoon_crops(1000, size, split)

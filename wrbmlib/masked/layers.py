@@ -17,6 +17,8 @@ from wrbmlib.rbm.coins import coin_flips
 from wrbmlib.rbm.machine import Machine
 from wrbmlib.rbm.units import Units
 
+VALUES_AT_ONCE = 2**17
+"""Of the images that are sampled together; they then stay in the processor's cache."""
 _CLUTTER_COLDNESS, _COVER_COLDNESS = 0.2, 0.07
 """Where annealing starts for the background RBM and for the occluder's shape."""
 
@@ -107,14 +109,14 @@ class Layers:
         cover, occluder = (self.cover.average(len(x)), x) if self.cover else (x[:, :0], x[:, :0])
         return Latents(torch.cat([shape, front], 1), x.clone(), cover, occluder.clone())
 
-    def settle(self, x: Tensor, n_sweeps: int, generator: Generator, given: Tensor | None = None) -> Latents:
+    def settle(self, x: Tensor, n_sweeps: int, generator: Generator, hint: Tensor | None = None) -> Latents:
         """A good place to start sampling, found by annealing.
 
         A layer's own draws confirm the hidden units that made them, so a cold chain keeps its first guess.
         """
         latents = self.start(x)
         for done in range(n_sweeps):
-            latents, _ = self.sweep(x, latents, generator, given, heat=1 - done / n_sweeps)
+            latents, _ = self.sweep(x, latents, generator, hint, heat=1 - done / n_sweeps)
         return latents
 
     def _per_pixel(self, log_density: Tensor) -> Tensor:
@@ -133,11 +135,12 @@ class Layers:
         return softplus(odds).add_(broad), odds.sigmoid_()
 
     def sweep(
-        self, x: Tensor, latents: Latents, generator: Generator, given: Tensor | None = None, heat: float = 0
+        self, x: Tensor, latents: Latents, generator: Generator, hint: Tensor | None = None, heat: float = 0
     ) -> tuple[Latents, Beliefs]:
         """Draw the hidden units, then the masks (eq. 4), then the latent images (eq. 5).
 
-        given: visible masks to clamp, 0 or 1 where known and -1 elsewhere.
+        hint: (rows, layers, pixels), nats to add where a pixel shows the object and, in any second layer,
+            the occluder. Infinity clamps a pixel.
         heat: 0 for the exact sampler; up to 1 to soften the hidden units, as ``settle`` does.
         """
         units, cold_back = self.background.units, _CLUTTER_COLDNESS**heat
@@ -146,8 +149,8 @@ class Layers:
         _, eta_back = self.background.expect(latents.background, generator, cold_back)
         back_likelihood, inlier = self.clutter_likelihood(x, eta_back)
         evidence = self._per_pixel(units.log_density(x, eta_front)).sub_(back_likelihood).add_(self.reward)
-        if given is not None:
-            evidence = torch.where(given < 0, evidence, (given - 0.5) * math.inf)
+        if hint is not None:
+            evidence += hint[:, 0]
         visible = completed = mask_posterior(shape_odds, evidence)
 
         shape, shows_back = draw_sources(visible, inlier, generator)
@@ -156,7 +159,8 @@ class Layers:
             _, cover_odds = self.cover.expect(cover, generator, _COVER_COLDNESS**heat)
             _, eta_top = self.background.expect(occluder, generator, cold_back)
             top_likelihood, inlier = self.clutter_likelihood(x, eta_top)
-            covered = cover_posterior(cover_odds, top_likelihood - back_likelihood, shape_odds, evidence)
+            top = top_likelihood - back_likelihood + (0 if hint is None else hint[:, 1:].sum(1))
+            covered = cover_posterior(cover_odds, top, shape_odds, evidence)
             prior = shape_odds.sigmoid()  # Under the occluder, the image says nothing of the shape.
             visible, completed = visible * (1 - covered), visible.lerp(prior, covered)
             bare, shows_top = draw_sources(1 - covered, inlier, generator)
@@ -170,13 +174,13 @@ class Layers:
             visible, completed, codes
         )
 
-    def infer(self, x: Tensor, n_sweeps: int, generator: Generator) -> Beliefs:
+    def infer(self, x: Tensor, n_sweeps: int, generator: Generator, hint: Tensor | None = None) -> Beliefs:
         """Posterior means from one chain for each row: two thirds of the sweeps settle it, the rest count."""
         n_counted = math.ceil(n_sweeps / 3)
-        latents = self.settle(x, n_sweeps - n_counted, generator)
+        latents = self.settle(x, n_sweeps - n_counted, generator, hint)
         totals: list[Any] = [0, 0, 0]
         for _ in range(n_counted):
-            latents, beliefs = self.sweep(x, latents, generator)
+            latents, beliefs = self.sweep(x, latents, generator, hint)
             totals = [total + belief for total, belief in zip(totals, beliefs, strict=True)]
         return Beliefs(*(total / n_counted for total in totals))
 

@@ -14,7 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from wrbmlib.errors import InputError
-from wrbmlib.masked.layers import Layer, Layers
+from wrbmlib.masked.guide import OBJECT, Guide
+from wrbmlib.masked.layers import VALUES_AT_ONCE, Layer, Layers
+from wrbmlib.masked.shape import ShapeModel
 from wrbmlib.masked.training import Training
 from wrbmlib.masked.units import RBMS, UNITS, Joint, UnitKind
 from wrbmlib.progress import progress
@@ -24,7 +26,7 @@ from wrbmlib.rbm.learner import Learner
 from wrbmlib.rbm.units import Units
 from wrbmlib.settings import Fraction, Seed, Settings, settings
 
-_VALUES_AT_ONCE = 2**17
+_CLUTTER = 4000  # Background images that are kept for the guide to learn from.
 # The occluder's shapes: how many are drawn, how many blobs fit across an image, and the RBM that learns them.
 _BLOBS, _BLOBS_ACROSS = 5000, 6
 _COVER_RBM = {"n_components": 64, "n_iter": 20, "learning_rate": 0.02, "batch_size": 100}
@@ -51,14 +53,19 @@ class MaskedRBM(TransformerMixin, Settings):
     outlier: the probability that a background pixel is uniform noise (footnote 6).
     outlier_from: the part of joint training that is done without outliers first.
     reward: nats granted for each foreground pixel at the start of training, falling to 0 at its end.
-        Try 0.1 to 0.2 if the masks shrink away.
-    max_area: training charges for foreground pixels while the masks cover more than this on average.
-        Set it with few images, whose backgrounds the foreground can learn by heart.
+    first_area: until there is a guide, training holds the masks' mean area within these bounds. Otherwise
+        they shrink away if the object moves about, or cover everything if the backgrounds are plain.
+    max_area: a bound on that area that holds throughout.
     restart_every, restart_sweeps: every so many epochs, each training image's latents are found afresh
         by so many annealed sweeps, lest they keep an early mistake. With 0 sweeps they never are.
     coldness: annealing first scales the foreground's hidden log odds by this. Use 0.25 with a low
         ``first_bias``, or unusually bright or dark objects are missed.
+    guide_rounds: times that the guide (``masked.guide``) learns from the masks, and mends them; twice as
+        many with ``occlusion``. With 0 there is no guide, as in the paper.
+    guide_from: the part of joint training that is done before the guide learns from the masks.
+    guide_weight: weight of its log odds beside the layers' own.
     occlusion: add a layer in front of the object, so that hidden parts are completed.
+    shape_updates: with a guide, a ``ShapeModel`` of so many updates completes them.
     cover: the part of an image that the occluding layer is expected to cover.
     n_sweeps, n_chains: length and number of an image's Gibbs chains in prediction; more are steadier.
     verbose: show progress bars.
@@ -80,11 +87,16 @@ class MaskedRBM(TransformerMixin, Settings):
     outlier: Annotated[float, Field(ge=0, lt=1)] = 0.3
     outlier_from: Fraction = 0.0
     reward: NonNegativeFloat = 0.0
+    first_area: tuple[Fraction, Fraction] = (0.3, 0.5)
     max_area: Fraction = 1.0
     restart_every: PositiveInt = 6
     restart_sweeps: NonNegativeInt = 8
     coldness: Annotated[float, Field(gt=0, le=1)] = 0.07
+    guide_rounds: NonNegativeInt = 8
+    guide_from: Annotated[float, Field(gt=0, le=1)] = 0.4
+    guide_weight: PositiveFloat = 2.0
     occlusion: bool = False
+    shape_updates: PositiveInt = 1000
     cover: Annotated[float, Field(gt=0, lt=1)] = 0.35
     n_sweeps: PositiveInt = 60
     n_chains: PositiveInt = 1
@@ -105,15 +117,21 @@ class MaskedRBM(TransformerMixin, Settings):
             n_components=self.n_background, n_iter=self.background_iter, learning_rate=self.background_rate
         )
         shape = _image_shape(X)
-        return self.set_background(_fit_layer(rbm, X).state() | self._describe(shape))
+        layer, x = _fit_layer(rbm, X), _pixels(X, rbm.units, torch.device("cpu"))
+        clutter = {"clutter": x[:: math.ceil(len(x) / _CLUTTER)].numpy().copy()}
+        return self.set_background(layer.state() | self._describe(shape) | clutter)
 
     def _describe(self, shape: tuple[int, ...]) -> State:
         return {"image_shape": np.array(shape), "units": np.array(list(self.units.encode()), np.uint8)}
 
     def get_background(self) -> State:
-        """The background model as named arrays, for ``set_background`` of any model of such images."""
+        """The background model as named arrays, for ``set_background`` of any model of such images.
+
+        It holds some of the background images too, unless it came from ``set_state``.
+        """
         self._need_background()
-        return self.background_.state() | self._describe(self.image_shape_)
+        clutter = {} if self.clutter_ is None else {"clutter": self.clutter_}
+        return self.background_.state() | self._describe(self.image_shape_) | clutter
 
     def set_background(self, state: State) -> Self:
         """Use a saved background, in place of any other. A fitted foreground is kept."""
@@ -124,7 +142,7 @@ class MaskedRBM(TransformerMixin, Settings):
         if hasattr(self, "foreground_"):
             self._check_shape(shape, "The background's images")
         self.background_ = Layer.from_state(UNITS[units], state, pick_device(self.device))
-        self.image_shape_ = shape
+        self.image_shape_, self.clutter_ = shape, state.get("clutter")
         return self
 
     def fit(
@@ -154,22 +172,24 @@ class MaskedRBM(TransformerMixin, Settings):
         if resume is not None:
             self.set_state(resume)
         x = self._values(X)
-        given = self._given(masks, x) if masks else None
+        given = self._given(masks or {}, x)
         generator = make_generator(self.random_state, x.device)
         if resume is None:
             self.foreground_ = self._first_foreground(X)
             self.cover_: Layer | None = None
+            self.guide_: Guide | None = None
+            self.shapes_: ShapeModel | None = None
             if self.occlusion:
                 self.add_occluder()
         learner = Learner(
             self.foreground_, generator, self.learning_rate, centred=True, weight_decay=self.weight_decay
         )
-        training = Training(self, learner, self.layers().start(x))
+        training = Training(self, learner, self.layers().start(x), x, given)
         if resume is not None:
             training.restore(resume)
         yield training
         for _ in progress(range(training.epoch, self.n_iter), "Foreground", wanted=bool(self.verbose)):
-            training.run_epoch(x, given)
+            training.run_epoch()
             yield training
 
     def _first_foreground(self, X: Any) -> Layer:
@@ -180,12 +200,32 @@ class MaskedRBM(TransformerMixin, Settings):
         hidden_bias = plain.hidden_bias + self.first_bias
         return Layer(Joint(plain.units, self._n_pixels), weights, bias, hidden_bias, plain.resting)
 
+    def new_guide(self) -> Guide:
+        """An untaught guide for these images."""
+        shape = math.prod(self.image_shape_[2:]), *self.image_shape_[:2]
+        return Guide(shape, self.cover_ is not None, self.foreground_.weights.device)
+
+    def new_shapes(self) -> ShapeModel:
+        """An unfitted model of whole shapes."""
+        return ShapeModel(n_updates=self.shape_updates, random_state=self.random_state, device=self.device)
+
+    def hint(self, x: Tensor, given: Tensor | None = None) -> Tensor:
+        """What the guide and any given masks add to eq. 4 for the sampler's rows; see ``Layers.sweep``."""
+        hint = x.new_zeros(len(x), 1, self._n_pixels)
+        if self.guide_:
+            hint = self.guide_weight * self.guide_.scores(x)[:, OBJECT:]
+        if given is not None:
+            hint[:, 0] = hint[:, 0].where(given < 0, (given - 0.5) * math.inf)
+        return hint
+
     def add_occluder(self) -> Self:
         """Put the occluding layer in front of a fitted object, as ``occlusion=True`` does before training.
 
         Its shapes are random smooth blobs. They stay fixed, or they would learn the object's outline.
+        Any guide is dropped, since it knows no occluder, so ``occlusion=True`` gives better masks.
         """
         self._need_background()
+        self.guide_ = self.shapes_ = None
         grid = self.image_shape_[:2]
         noise = check_random_state(self.random_state).normal(size=(_BLOBS, *grid))
         field = gaussian_filter(noise, (0, *np.divide(grid, _BLOBS_ACROSS)), mode="wrap")
@@ -206,16 +246,20 @@ class MaskedRBM(TransformerMixin, Settings):
         """
         layers, x = self.layers(), self._values(X)
         generator = make_generator(self.random_state, x.device)
-        parts = [
-            layers.infer(part.repeat_interleave(self.n_chains, 0), self.n_sweeps, generator)
-            for part in x.split(math.ceil(_VALUES_AT_ONCE / x.shape[1] / self.n_chains))
-        ]
+        parts = []
+        for part in x.split(math.ceil(VALUES_AT_ONCE / x.shape[1] / self.n_chains)):
+            rows, hint = (own.repeat_interleave(self.n_chains, 0) for own in (part, self.hint(part)))
+            parts.append(layers.infer(rows, self.n_sweeps, generator, hint))
         visible, completed, codes = (
             torch.cat(chains).unflatten(0, (-1, self.n_chains)).mean(1).cpu().numpy()
             for chains in zip(*parts, strict=True)
         )
         grid = (-1, *self.image_shape_[:2])
-        return visible.reshape(grid), completed.reshape(grid), codes
+        visible, completed = visible.reshape(grid), completed.reshape(grid)
+        if self.guide_ and self.shapes_:
+            shapes = self.shapes_.set_params(random_state=self.random_state)
+            completed = np.maximum(visible, shapes.complete(self.guide_.shapes(x)))
+        return visible, completed, codes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability that each pixel shows the object, of shape (n, height, width)."""
@@ -240,10 +284,15 @@ class MaskedRBM(TransformerMixin, Settings):
         )
 
     def get_state(self) -> State:
-        """All learned parameters as named arrays, the background's included."""
+        """All learned parameters as named arrays, the background's included. No picture is among them."""
         layers = self.layers()
-        state = nest(foreground=layers.foreground.state(), background=self.get_background())
-        return state | (nest(cover=layers.cover.state()) if layers.cover else {})
+        return nest(
+            foreground=layers.foreground.state(),
+            background=layers.background.state() | self._describe(self.image_shape_),
+            cover=layers.cover.state() if layers.cover else {},
+            guide=self.guide_.state() if self.guide_ else {},
+            shapes=self.shapes_.get_state() if self.shapes_ else {},
+        )
 
     def set_state(self, state: State) -> Self:
         """The inverse of ``get_state``, for a model with the same settings."""
@@ -253,6 +302,8 @@ class MaskedRBM(TransformerMixin, Settings):
         joint = Joint(UNITS[self.units], self._n_pixels)
         self.foreground_ = Layer.from_state(joint, unnest(state, "foreground"), device)
         self.cover_ = Layer.from_state(UNITS["bernoulli"], cover, device) if cover else None
+        self.guide_ = self.new_guide().restore(own) if (own := unnest(state, "guide")) else None
+        self.shapes_ = self.new_shapes().set_state(own) if (own := unnest(state, "shapes")) else None
         return self
 
     @property

@@ -1,5 +1,6 @@
 """The visible units that the 2011 paper adds to the core, and a plain RBM of the first kind."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,7 +47,7 @@ class Beta(Units):
         return -(v * (1 - v)).log()
 
     def log_broad(self, v: Tensor) -> Tensor:
-        return torch.zeros_like(v)
+        return torch.full_like(v, -math.log(1 - 2 * self.margin))  # Uniform over the pixels' own range.
 
     def log_density(self, v: Tensor, eta: Tensor) -> Tensor:
         a, b = self.shapes(eta)

@@ -1,36 +1,40 @@
 """Training a masked RBM so that an interrupted stage carries on, and a later one finds it done."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from wrbmlib.files.cache import fetch, fingerprint, keep, source_fingerprint
-from wrbmlib.masked.model import MaskedRBM
+from wrbmlib.masked.pictures import as_photos
+from wrbmlib.masked.preset import PixelForeground
+from wrbmlib.rbm.arrays import nest
 
 _FOLLOWED = 6
 _CODE = source_fingerprint(Path(__file__), *(Path(__file__).parents[1] / name for name in ("rbm", "masked")))
 
 
 def fit_or_resume(
-    model: MaskedRBM, images: np.ndarray, backgrounds: np.ndarray, seconds: float
+    preset: PixelForeground, images: np.ndarray, backgrounds: Sequence[np.ndarray], seconds: float
 ) -> np.ndarray:
-    """``model.fit(images, backgrounds=backgrounds)``, with a checkpoint in the cache every so many seconds.
+    """Train as ``wrbm train-foreground`` does on grey images, with a checkpoint every so many seconds.
 
     Returns the first images' masks after each epoch, of shape (epochs + 1, images, height, width).
     """
-    key = fingerprint(_CODE, model.to_settings(), images, backgrounds)
-    resume = fetch(key)
-    if resume is None:
-        model.fit_background(backgrounds)
-    elif "epoch" not in resume:  # It is finished.
-        model.set_state(resume)
-        return resume["history"]
+    key = fingerprint(_CODE, preset.to_settings(), images, *backgrounds)
+    if resume := fetch(key):
+        preset.set_state(resume)
+        if "epoch" not in resume:  # It is finished.
+            return resume["history"]
+    else:
+        preset.fit_background(backgrounds)
     history, saved = list(resume["history"][:-1]) if resume else [], time.monotonic()
-    for training in model.epochs(images, resume=resume):
+    for training in preset.epochs(as_photos(images), resume=resume):
         history.append(training.shapes()[:_FOLLOWED].copy())
         if time.monotonic() - saved >= seconds:
             keep(key, training.state() | {"history": np.stack(history)})
             saved = time.monotonic()
-    keep(key, model.get_state() | {"history": np.stack(history)})
+    background = nest(background=preset.get_background())
+    keep(key, preset.get_state() | background | {"history": np.stack(history)})
     return np.stack(history)

@@ -1,10 +1,11 @@
 """The sections of ``params.yaml``, which explains each setting. All are checked before a stage works."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, dataclass_transform
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from ruamel.yaml import YAML, YAMLError
 
@@ -13,7 +14,9 @@ from wrbmlib.datasets.dataset import Dataset
 from wrbmlib.datasets.table import DATASETS
 from wrbmlib.default.preset import DefaultPreset
 from wrbmlib.errors import InputError, refuse
-from wrbmlib.masked.model import MaskedRBM
+from wrbmlib.masked.preset import PixelForeground
+from wrbmlib.masked.shape import ShapeModel
+from wrbmlib.pipeline.checkpoints import fit_or_resume
 from wrbmlib.settings import Fraction, Settings
 from wrbmlib.wrbm.preset import PaperPreset
 
@@ -44,7 +47,16 @@ class Sweep(Settings):
     dropped: list[Percent]
     paired_percents: list[Percent]
     paired_false_tags: list[PositiveInt]
+    default_repeats: PositiveInt
     schedule: PositiveFloat
+
+
+@section
+class FairTrial(Settings):
+    rates: list[PositiveFloat]
+    alphas: list[PositiveFloat]
+    betas: list[NonNegativeFloat]
+    passes: PositiveFloat
 
 
 @section
@@ -106,14 +118,28 @@ class OwnPhotos(Settings):
 @section
 class MaskedTrial(Scoring):
     backgrounds: str
-    n_backgrounds: PositiveInt
     sample_steps: PositiveInt
     checkpoint_seconds: NonNegativeFloat
-    model: MaskedRBM
+    preset: PixelForeground
+
+    def fitted(
+        self,
+        seed: int,
+        images: np.ndarray,
+        backgrounds: Sequence[np.ndarray],
+        occlusion: bool = False,
+        **model: Any,
+    ) -> tuple[PixelForeground, np.ndarray]:
+        """The preset after ``fit_or_resume``, with these changes to its ``MaskedRBM``, and the history."""
+        preset = self.preset.changed(
+            random_state=seed, occlusion=occlusion, verbose=False, model=self.preset.model | model
+        )
+        return preset, fit_or_resume(preset, images, backgrounds, self.checkpoint_seconds)
 
 
 @section
 class MaskedToys(MaskedTrial):
+    n_backgrounds: PositiveInt
     n_train: PositiveInt
     n_test: PositiveInt
 
@@ -122,30 +148,31 @@ class MaskedToys(MaskedTrial):
 class Recognition(Settings):
     sizes: list[PositiveInt]
     draws: PositiveInt
-    n_images: PositiveInt
 
 
 @section
-class Occlusion(Settings):
-    n_train: PositiveInt
-    n_images: PositiveInt
-    n_iter: PositiveInt
-    restart_every: PositiveInt
-    reward: NonNegativeFloat
+class ShapeTrial(Scoring):
+    faces: Literal["lfw", "cartoons"]
+    size: PositiveInt
+    model: ShapeModel
+
+
+@section
+class Claims(Settings):
+    outliers: list[Annotated[float, Field(ge=0, lt=1)]]
+    persistent_rates: list[PositiveFloat]
+    longer: PositiveInt
 
 
 @section
 class MaskedFaces(MaskedTrial):
     faces: Literal["lfw", "cartoons"]
-    size: PositiveInt
-    zoom: tuple[PositiveFloat, PositiveFloat]
 
 
 @section
 class Matching(Settings):
     n_faces: PositiveInt
     draws: PositiveInt
-    n_chains: PositiveInt
 
 
 @section
@@ -175,11 +202,13 @@ SECTIONS: dict[str, type[Settings]] = {
     "doubt": Doubt,
     "review": ReviewTrial,
     "noise": Sweep,
+    "fair": FairTrial,
     "audit": AuditTrial,
     "own": OwnPhotos,
     "masked_toys": MaskedToys,
     "masked_recognition": Recognition,
-    "masked_occlusion": Occlusion,
+    "masked_shapes": ShapeTrial,
+    "masked_claims": Claims,
     "masked_faces": MaskedFaces,
     "masked_matching": Matching,
     "foreground_faces": MaskCurve,

@@ -79,6 +79,7 @@ class Learner:
         starting them at the data (CD-1).
     centred: take the gradient about the batch's mean statistics, so that weights need not act as biases.
     generative: weight of the likelihood gradient beside a penalty's; 0 skips the sampling.
+    links: 1 for each weight that may change, and 0 for the others.
     """
 
     machine: Machine
@@ -89,6 +90,7 @@ class Learner:
     centred: bool = False
     weight_decay: float = 0.0
     generative: float = 1.0
+    links: Tensor | None = None
 
     def __post_init__(self) -> None:
         self.chains: Tensor | None = None
@@ -168,7 +170,8 @@ class Learner:
         """One update from the rows of ``v``."""
         machine = self.machine
         self.updates += 1
-        if self.optimizer == "sgd" and not (self.centred or self.weight_decay) and isinstance(v, Tensor):
+        plain = self.optimizer == "sgd" and not (self.centred or self.weight_decay) and self.links is None
+        if plain and isinstance(v, Tensor):
             self._add_gradient(machine.parameters(), self.learning_rate, v, penalty)  # It needs no copy.
             return
         steps = self.gradient(v, penalty)
@@ -177,6 +180,8 @@ class Learner:
         dW, db, dc = steps
         if self.weight_decay:
             dW.sub_(machine.weights, alpha=self.weight_decay)
+        if self.links is not None:
+            dW *= self.links
         if self.centred:  # Back from centred coordinates: the biases absorb the shift of the means.
             mean_s, mean_h = self.centre
             db -= mean_h @ dW

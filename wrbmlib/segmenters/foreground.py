@@ -25,12 +25,16 @@ _UNUSABLE = "Photos or masks that cannot be used"
 _CLASSES = [BACKGROUND, "foreground"]
 
 
+def _is_saved(backgrounds: Any) -> bool:
+    return isinstance(backgrounds, str | Path) and Path(backgrounds).suffix == ".safetensors"
+
+
 @settings
 class ForegroundSegmenter(PhotoModel):
     """Separates one kind of object from its surroundings. ``PhotoModel`` describes the other settings.
 
     size: the side, in pixels, at which the model sees a photo. By default the ``paper`` preset
-        takes 32, and the ``default`` preset chooses it from the photos.
+        takes 32, or less for smaller photos, and the ``default`` preset chooses it from the photos.
     occlusion: add a layer in front of the object, and so complete its hidden parts.
     """
 
@@ -61,6 +65,8 @@ class ForegroundSegmenter(PhotoModel):
                 "Training needs at least 2 photos of the object, and does well with a few hundred."
             )
         given = self._checked(Drawn(masks, names, _CLASSES, one_object=True), sources)
+        if self.preset == "paper" and not self.size and "size" not in (self.options or {}):
+            preset.size = self._small_size(sources, backgrounds, preset.size)
         if backgrounds is not None:
             self._give_background(preset, backgrounds, [photos, masks], sources, mapper)
         if self.preset == "paper":
@@ -68,6 +74,16 @@ class ForegroundSegmenter(PhotoModel):
         else:
             preset.fit_object(Lazy(as_photo, sources), given, mapper)
         return self._adopt(preset, _CLASSES.copy())
+
+    def _small_size(self, sources: Sequence[Any], backgrounds: Any, usual: int) -> int:
+        """That of a saved background. Otherwise small photos are not enlarged, which would add nothing."""
+        if _is_saved(backgrounds):
+            return int(self._read_background(Path(backgrounds))["image_shape"][0])
+        side = 0
+        for source in sources:
+            if (side := max(side, *as_photo(source).shape[:2])) >= usual:
+                return usual
+        return side
 
     def _checked(self, given: Drawn, sources: Sequence[Any]) -> Drawn:
         shown, any_whole = given.shown(sources), False
@@ -99,7 +115,7 @@ class ForegroundSegmenter(PhotoModel):
         mapper: Mapper = thread_map,
     ) -> None:
         """No photo of the object is a background, though it lies among them or has a copy there."""
-        if isinstance(backgrounds, str | Path) and Path(backgrounds).suffix == ".safetensors":
+        if _is_saved(backgrounds):
             preset.set_background(self._read_background(Path(backgrounds)))
             return
         sources = gather(backgrounds, without)[1]

@@ -27,6 +27,24 @@ class Graph(NamedTuple):
     similarity: np.ndarray
 
 
+class Edges:
+    """A graph's edges from both of their ends, since eq. 9 pulls on both."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, real = graph, np.flatnonzero(graph.similarity)
+        targets = graph.neighbours.ravel()[real]
+        self.incoming = np.append(real[targets.argsort(kind="stable")], 0)
+        self.count = np.bincount(targets, minlength=len(graph.neighbours))
+        self.start = self.count.cumsum() - self.count
+
+    def some(self, nodes: np.ndarray, turn: int) -> Graph:
+        """For each node, one edge out and one in. They take turns, and each stands for all of its kind."""
+        (neighbours, similarity), k, count = self.graph, self.graph.neighbours.shape[1], self.count[nodes]
+        out, into = (nodes + turn) % k, self.incoming[self.start[nodes] + (nodes + turn) % count.clip(1)]
+        weights = [k * similarity[nodes, out], count * similarity.ravel()[into]]
+        return Graph(np.stack([neighbours[nodes, out], into // k], 1), np.stack(weights, 1, dtype=np.float32))
+
+
 class NeighbourIndex:
     """Nodes sorted into k-means cells. It does not depend on tags, so many graphs can share one."""
 

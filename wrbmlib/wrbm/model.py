@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Generator, Tensor
 from tqdm import trange
 
-from wrbmlib.rbm.arrays import State, as_rows, make_generator, pick_device
+from wrbmlib.rbm.arrays import State, as_array, as_rows, make_generator, pick_device
 from wrbmlib.rbm.learner import Learner, Optimizer, batches
 from wrbmlib.rbm.machine import Machine
 from wrbmlib.rbm.units import Bernoulli, Gaussian
 from wrbmlib.settings import Seed, Settings, settings
-from wrbmlib.wrbm.graph import Graph, NeighbourIndex
+from wrbmlib.wrbm.graph import Edges, Graph, NeighbourIndex
 from wrbmlib.wrbm.tags import as_tags, best_allowed
 
 _UNITS = {"gaussian": Gaussian(), "bernoulli": Bernoulli()}
@@ -41,7 +41,7 @@ def suppression_gradient(h: Tensor, absent: Tensor) -> Tensor:
 
 
 def propagation_gradient(h: Tensor, neighbour_h: Tensor, similarity: Tensor) -> Tensor:
-    """The gradient by h of eq. 9, for neighbours of shape (rows, K, hidden) held fixed as in Algorithm 1."""
+    """The gradient by h of eq. 9, from the (rows, edges, hidden) other ends of each row's edges."""
     return reduce(Tensor.add_, (h[:, None] - neighbour_h).mul_(2 * similarity[..., None]).unbind(1))
 
 
@@ -66,7 +66,7 @@ class WRBM(TransformerMixin, Settings):
 
     units: Literal["gaussian", "bernoulli"] = "gaussian"
     alpha: NonNegativeFloat = 30.0
-    beta: NonNegativeFloat = 0.3
+    beta: NonNegativeFloat = 0.15
     balance: NonNegativeFloat = 1.1
     block_scale: NonNegativeFloat = 11.0
     block_decay: PositiveFloat = 0.03
@@ -146,7 +146,7 @@ class WRBM(TransformerMixin, Settings):
         self, v: Tensor, absent: Tensor, photo: Tensor, graph: Graph | None, generator: Generator
     ) -> None:
         learner = Learner(self.machine_, generator, self.learning_rate, self.optimizer)
-        edges = None if graph is None else [torch.tensor(part, device=v.device) for part in graph]
+        edges = None if graph is None else Edges(graph)
         updates = max(self.min_updates, math.ceil(self.n_iter * len(v) / self.batch_size))
         epochs = chain.from_iterable(batches(len(v), self.batch_size, generator) for _ in count())
         self.history_: list[dict[str, float]] = []
@@ -154,10 +154,11 @@ class WRBM(TransformerMixin, Settings):
             if self.anneal:
                 learner.learning_rate = self.learning_rate * (1 - update / updates)
             batch, lacking, linked = v[rows], absent[photo[rows]], []
-            if edges is not None:  # One of the K edges stands for them all, in turn.
-                edge = (rows + update) % self.neighbours
-                neighbour_h = self.machine_.encode(v[edges[0][rows, edge]])
-                linked = [neighbour_h[:, None], self.neighbours * edges[1][rows, edge, None]]
+            if edges is not None:
+                ends, weight = (
+                    torch.from_numpy(part).to(v.device) for part in edges.some(as_array(rows), update)
+                )
+                linked = [self.machine_.encode(v[ends.flatten()]).unflatten(0, ends.shape), weight]
             if update % math.ceil(updates / 40) == 0:
                 learner.check()
                 self.history_.append({"update": update, **self._measure(batch, lacking, *linked)})

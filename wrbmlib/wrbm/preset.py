@@ -12,6 +12,7 @@ from wrbmlib.progress import progress
 from wrbmlib.rbm.arrays import State, nest, unnest
 from wrbmlib.rbm.whitening import SAMPLE, Whitening
 from wrbmlib.settings import Fraction, Settings, settings
+from wrbmlib.wrbm.context import Context, bands_of
 from wrbmlib.wrbm.grabcut import grabcut, resize_labels
 from wrbmlib.wrbm.graph import NeighbourIndex
 from wrbmlib.wrbm.model import WRBM
@@ -28,6 +29,7 @@ class Superpixels(NamedTuple):
     visible: np.ndarray  # for Gaussian units
     occurs: np.ndarray  # for Bernoulli units: which words occur, packed into bits
     objectness: np.ndarray
+    bands: np.ndarray
     nodes: NeighbourIndex
 
 
@@ -49,6 +51,7 @@ class PaperPreset(Settings):
 
     features: BagOfWords = field(default_factory=BagOfWords)
     model: WRBM = field(default_factory=WRBM)
+    context: Context = field(default_factory=Context)
     components: PositiveInt = 128
     whitening: Fraction = 0.5
     graph_components: PositiveInt = 32
@@ -63,8 +66,9 @@ class PaperPreset(Settings):
         self.features.fit(photos)
         described = progress(mapper(self.describe, photos), "Features", len(photos))
         # Copies, since arrays that a thread made would pin its freed memory.
-        counts, objectness = zip(
-            *((regions.counts.copy(), regions.objectness.copy()) for regions in described), strict=True
+        counts, objectness, bands = zip(
+            *((own.counts.copy(), own.objectness.copy(), bands_of(own.layout)) for own in described),
+            strict=True,
         )
         sample = np.concatenate(counts[:: -(-sum(map(len, counts)) // SAMPLE)])
         self.whitening_ = Whitening.fit(_root_histograms(sample), self.components, self.whitening)
@@ -75,7 +79,7 @@ class PaperPreset(Settings):
         for part, rows in zip(np.split(visible, np.flatnonzero(np.diff(photo)) + 1), counts, strict=True):
             part[:] = self.whitening_(_root_histograms(rows))
         occurs = np.concatenate([np.packbits(rows, axis=1) for rows in counts])
-        return Superpixels(visible, occurs, np.concatenate(objectness), index)
+        return Superpixels(visible, occurs, np.concatenate(objectness), np.concatenate(bands), index)
 
     def visible(self, counts: np.ndarray) -> np.ndarray:
         """Word counts as the visible units see them."""
@@ -88,6 +92,11 @@ class PaperPreset(Settings):
             rows = np.unpackbits(prepared.occurs, axis=1, count=len(self.whitening_.mean))
         in_graph = prepared.objectness >= self.objectness if background else None
         self.model.fit(rows, tags, prepared.nodes.photo, background, prepared.nodes, in_graph)
+        ends = np.flatnonzero(np.diff(prepared.nodes.photo)) + 1
+        photos = zip(np.split(prepared.bands, ends), np.split(rows, ends), tags, strict=True)
+        self.context.fit(
+            ((bands, self._responses(v, own)) for bands, v, own in photos), self.model.random_state
+        )
         self.background_ = background
         return self
 
@@ -102,12 +111,17 @@ class PaperPreset(Settings):
 
     def label(self, photo: np.ndarray, features: Regions, tags: np.ndarray | None = None) -> np.ndarray:
         """The photo's mask, using only the labels in ``tags`` if those are given."""
-        return self.paint(photo, features, self.model.decision_function(self.visible(features.counts)), tags)
+        return self.paint(photo, features, self.shares(features, tags), tags)
+
+    def _responses(self, visible: np.ndarray, tags: np.ndarray | None) -> np.ndarray:
+        responses = self.model.decision_function(visible).clip(1e-20)
+        return responses * tags if tags is not None and tags.any() else responses
 
     def shares(self, features: Regions, tags: np.ndarray | None = None) -> np.ndarray:
-        """(superpixels, labels): each label's share of the blocks' responses."""
-        responses = self.model.decision_function(self.visible(features.counts)).clip(1e-9)
-        responses *= tags if tags is not None and tags.any() else 1
+        """(superpixels, labels): each label's share of the blocks' responses, or without tags, in context."""
+        responses = self._responses(self.visible(features.counts), tags)
+        if tags is None or not tags.any():
+            responses = self.context.weighed(features.layout, responses)
         return responses / responses.sum(1, keepdims=True)
 
     def probabilities(
@@ -133,7 +147,10 @@ class PaperPreset(Settings):
     def get_state(self) -> State:
         """What was learnt, as named arrays."""
         parts = nest(
-            words=self.features.words_, whitening=self.whitening_.state(), model=self.model.get_state()
+            words=self.features.words_,
+            whitening=self.whitening_.state(),
+            model=self.model.get_state(),
+            context=self.context.get_state(),
         )
         return parts | {"background": np.array(self.background_)}
 
@@ -142,5 +159,6 @@ class PaperPreset(Settings):
         self.features.words_ = unnest(state, "words")
         self.whitening_ = Whitening(**unnest(state, "whitening"))
         self.model.set_state(unnest(state, "model"))
+        self.context.set_state(unnest(state, "context"))
         self.background_ = bool(state["background"])
         return self
