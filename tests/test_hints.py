@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from wrbmlib.datasets.scenes import scenes
 from wrbmlib.default.drawn import DrawnGroups
 from wrbmlib.default.groups import Groups
 from wrbmlib.default.hints import Hints, by_rarity, look_alike_cues
+from wrbmlib.default.preset import DefaultPreset
 
 
 def planted(kinds, n_photos=60):
@@ -100,3 +102,12 @@ def test_wide_features_on_several_threads():
         assert np.mean(place(wide, tags, False, {}).argmax(2).numpy() == truth) > 0.97
     finally:
         torch.set_num_threads(threads)
+
+
+def test_a_photo_without_any_tag_or_background_is_left_out(backbone):
+    train = scenes(8, 1).train
+    tags, preset = train.tags.copy(), DefaultPreset(doubt_tags=False)
+    tags[0] = False
+    preset.set_params(features__backbone__name=backbone, model__n_updates=5)
+    preset.learn(preset.prepare(train.photos), tags, False)
+    assert set(preset.lessons_.photo) == set(range(1, 8))

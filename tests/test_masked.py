@@ -192,6 +192,16 @@ def test_the_guide_keeps_no_picture_and_draws_none_of_the_callers_random_numbers
     assert "clutter" in model.get_background() and "background.clutter" not in model.get_state()
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_the_guide_learns_from_given_masks_that_cover_more_than_max_area(mode):
+    backgrounds, images, masks = chequers(100)
+    with mode():
+        model = small(guide_rounds=1, max_area=0.3).fit(
+            images, masks=dict(enumerate(masks)), backgrounds=backgrounds
+        )
+    assert (model.predict(images) == masks).mean() > 0.95
+
+
 def test_errors_name_the_cause():
     backgrounds, images, masks = chequers(10)
     with pytest.raises(NotFittedError, match="fit_background"):

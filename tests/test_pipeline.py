@@ -138,6 +138,7 @@ def test_a_broken_cell_fails_under_our_pytest_settings(tmp_path):
         ("LMO, `default`", "default-lmo", ["tags unknown", "default preset"]),
         ("VOC 2007, `default`", "default-voc", ["tags unknown", "default preset"]),
         ("Masked RBM, toy", "masked_toys", ["pixel accuracy", "boxes", "masked RBM"]),
+        ("Masked RBM, face", "masked_faces", ["scores", "masked RBM"]),
         ("Faces with 10 masks", "foreground_faces", ["layered model", "10 masks", "central crop"]),
         ("VOC objects", "foreground_objects-voc", ["layered model"]),
     ],

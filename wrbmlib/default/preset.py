@@ -174,7 +174,8 @@ class DefaultPreset(Labeller):
         believed = self.tag_odds_ > 0 if self.doubt_tags else tags
         # The audit never leaves a class without a photo, or a photo without any class.
         believed = believed | tags & ~(believed.any(0) & believed.any(1, keepdims=True))
-        shares = self.place(prepared.examples, dict(zip(rows, believed[rows], strict=True)), background, memo)
+        placed = {row: believed[row] for row in rows if believed[row].any()}
+        shares = self.place(prepared.examples, placed, background, memo)
         self.teach(prepared.examples, shares, self.labelled(prepared.examples, shares), prior)
         self.presence_, self.has_background_ = presence, np.array(background)
         return self

@@ -61,7 +61,7 @@ class MaskedRBM(TransformerMixin, Settings):
     coldness: annealing first scales the foreground's hidden log odds by this. Use 0.25 with a low
         ``first_bias``, or unusually bright or dark objects are missed.
     guide_rounds: times that the guide (``masked.guide``) learns from the masks, and mends them; twice as
-        many with ``occlusion``. With 0 there is no guide, as in the paper.
+        many with ``occlusion``. With 0 there is none, as in the paper, and ``first_area`` holds throughout.
     guide_from: the part of joint training that is done before the guide learns from the masks.
     guide_weight: weight of its log odds beside the layers' own.
     occlusion: add a layer in front of the object, so that hidden parts are completed.

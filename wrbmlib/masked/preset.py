@@ -140,12 +140,14 @@ class PixelForeground(Settings):
             given |= dict.fromkeys([index, *range(len(images), len(images) + copies)], small)
             images += [images[index]] * copies
         n_iter = math.ceil(self.n_updates / math.ceil(len(images) / _BATCH_SIZE))
-        most = self.max_area if self._fitted().clutter_ is not None else min(self.max_area, _UNGUIDED_AREA)
+        guided = self._fitted().clutter_ is not None
+        most = self.max_area if guided else min(self.max_area, _UNGUIDED_AREA)
         model = self._model(
             self._fitted().units,
             n_iter=n_iter,
             pretrain_iter=math.ceil(n_iter / _PRETRAINING),
             restart_every=max(n_iter // _RESTARTS, _LEAST_EPOCHS),
+            first_area=MaskedRBM.first_area if guided else (0, 1),
             max_area=float(np.mean(list(given.values()))) if given else most,
         )
         yield from model.set_background(self.get_background()).epochs(np.stack(images), given, resume)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _AREA_PRICE = 8
 """Nats a foreground pixel, per unit of area out of bounds: enough to outweigh a learnt background."""
-_OBJECTS, _SWEEPS = 1200, 9  # Each round of the guide cuts out so many objects, by so many sweeps.
+OBJECTS, _SWEEPS = 1200, 9  # Each round of the guide cuts out so many objects, by so many sweeps.
 
 
 @dataclass
@@ -68,6 +68,7 @@ class Training:
         if self.epoch == math.ceil(model.guide_from * model.n_iter):
             self.teach_guide()
 
+    @torch.inference_mode(False)
     def teach_guide(self) -> None:
         """In each round the layers and the guide cut out some objects, and the guide learns from those."""
         model, generator = self.model, self.learner.generator
@@ -82,7 +83,7 @@ class Training:
         guide = model.new_guide().reset(generator)
         rounds = model.guide_rounds * (1 + guide.occlusion)
         for turn in progress(range(rounds), "Guide", wanted=bool(model.verbose)):
-            rows = batches(len(self.x), _OBJECTS, generator)[0]
+            rows = batches(len(self.x), OBJECTS, generator)[0]
             masks = self._cut_out(rows, *self._areas(max(0, 1 - 2 * turn / rounds)))
             if turn and guide.occlusion:  # A real occluder is cut out along with its object.
                 masks[(guide.scores(self.x[rows]).argmax(1) == COVER) & (masks == 0)] = COVER
@@ -105,7 +106,8 @@ class Training:
             parts.append(layers.infer(self.x[own], _SWEEPS, self.learner.generator, hint).visible)
         p = torch.cat(parts)
         low, high = np.quantile(as_array(p), [1 - most, 1 - least])
-        return (p > np.clip(0.5, low if most < 1 else 0, high if least else 1)).float()
+        threshold = np.clip(0.5, low if most < 1 else 0, high if least else 1)
+        return ((p > threshold) | (p == 1)).float()  # What is certain, as a given mask is, always counts.
 
     def shapes(self) -> np.ndarray:
         """The training images' current masks m, of shape (n, height, width)."""

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from wrbmlib.masked.guide import Guide
+from wrbmlib.masked.training import OBJECTS
 
 
 def guide_alone(
@@ -15,7 +16,7 @@ def guide_alone(
     guide = Guide((1, *train.shape[1:]), False, x.device).reset(generator)
     disc = (line[:, None] ** 2 + line**2 < 0.5).flatten()
     for turn in range(rounds):
-        some = x[torch.randperm(len(x), generator=generator)[:1200]]
+        some = x[torch.randperm(len(x), generator=generator)[:OBJECTS]]
         masks = guide.scores(some).argmax(1) if turn else disc.expand_as(some)
         guide.learn(some, masks.float(), torch.zeros(len(some), dtype=torch.bool), behind, generator)
     return guide.scores(new).argmax(1).bool().view(test.shape).numpy()
