@@ -54,7 +54,7 @@ class Guide(nn.Module):
         """Each pixel's score for what it shows."""
         places = _places(images).expand(len(images), -1, -1, -1)
         x = torch.cat([self.scale(images), places], 1).contiguous(memory_format=torch.channels_last)
-        finer = []
+        finer: list[Tensor] = []
         for stage in self.down:
             finer.append(x := stage(max_pool2d(x, 2, ceil_mode=True) if finer else x))
         for stage, own in zip(reversed(self.up), finer[-2::-1], strict=True):

@@ -82,7 +82,9 @@ class PixelForeground(Settings):
             raise InputError("The background model needs at least one photo without the object.")
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         counts, parts, binary = shares(_BACKGROUND_CROPS, len(backgrounds), rng), [], True
-        for row in progress(np.flatnonzero(counts), "Reading backgrounds", wanted=bool(self.verbose)):
+        for row in progress(
+            np.flatnonzero(counts).tolist(), "Reading backgrounds", wanted=bool(self.verbose)
+        ):
             photo = backgrounds[row]
             binary = binary and bool(np.mean((photo > _GREYS[0]) & (photo < _GREYS[1])) < _MOST_GREY)
             scale = min(1, _MOST_ZOOM * self.size / min(photo.shape[:2]))
