@@ -14,7 +14,7 @@ from torch import Generator, Tensor, nn
 from torch.nn.functional import affine_grid, cross_entropy, grid_sample, interpolate, max_pool2d
 
 from wrbmlib.rbm.arrays import State
-from wrbmlib.rbm.learner import annealed
+from wrbmlib.rbm.learner import annealed, drawn
 
 BEHIND, OBJECT, COVER = range(3)
 """What a pixel shows."""
@@ -92,8 +92,8 @@ class Guide(nn.Module):
         objects = torch.cat([self._images(x), self._images(masks)], 1)
         optimizer = torch.optim.AdamW(self.train().parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
         for update in range(_UPDATES):
-            rows = _drawn(len(x), _BATCH_SIZE, generator)
-            behind, before = self._images(clutter[_drawn(len(clutter), 2 * _BATCH_SIZE, generator)]).chunk(2)
+            rows = drawn(len(x), _BATCH_SIZE, generator)
+            behind, before = self._images(clutter[drawn(len(clutter), 2 * _BATCH_SIZE, generator)]).chunk(2)
             images, shown = _dream(objects[rows], given[rows], behind, generator)
             if self.occlusion:
                 cover = _covers(images, generator)
@@ -112,10 +112,6 @@ class Guide(nn.Module):
         """The inverse of ``state``."""
         self.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
         return self
-
-
-def _drawn(length: int, count: int, generator: Generator) -> Tensor:
-    return torch.randint(length, (count,), generator=generator, device=generator.device)
 
 
 def _uniform(low: float, high: float, generator: Generator, *shape: int) -> Tensor:

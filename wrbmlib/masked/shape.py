@@ -18,7 +18,7 @@ from wrbmlib.errors import InputError
 from wrbmlib.masked.layers import Layer
 from wrbmlib.rbm.arrays import State, as_array, as_rows, make_generator, pick_device
 from wrbmlib.rbm.coins import coin_flips
-from wrbmlib.rbm.learner import Learner, annealed
+from wrbmlib.rbm.learner import Learner, annealed, drawn
 from wrbmlib.rbm.units import Bernoulli
 from wrbmlib.settings import Fraction, Seed, Settings, settings
 
@@ -70,7 +70,7 @@ class ShapeModel(Settings):
         )
         for update in range(self.n_updates):
             learner.learning_rate = annealed(self.learning_rate, update, self.n_updates)
-            batch = masks[torch.randint(len(masks), (_BATCH_SIZE,), generator=generator, device=device)]
+            batch = masks[drawn(len(masks), _BATCH_SIZE, generator)]
             learner.step(v := self._mean_field(self._evidence(self._jittered(batch, generator))))
             if update % 10 == 0:
                 resting.lerp_(self.machine_.encode(v).mean(0), 0.3)

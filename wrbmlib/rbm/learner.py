@@ -235,6 +235,11 @@ def batches(n_rows: int, batch_size: int, generator: Generator) -> tuple[Tensor,
     return torch.randperm(n_rows, generator=generator, device=generator.device).split(batch_size)
 
 
+def drawn(n_rows: int, count: int, generator: Generator) -> Tensor:
+    """So many row indices, drawn with replacement."""
+    return torch.randint(n_rows, (count,), generator=generator, device=generator.device)
+
+
 def shuffled(v: Rows, batch_size: int, generator: Generator) -> Iterator[Tensor]:
     """One epoch's batches. Small ones are fetched many at a time."""
     count = max(1, _VALUES_AT_ONCE // 16 // (batch_size * v.shape[1]))

@@ -183,5 +183,6 @@ class Segmenter(PhotoModel):
 
     def _label_as_published(self, photo: np.ndarray, allowed: np.ndarray | None) -> Labelled:
         regions = self.preset_.describe(photo)
-        doubt = 1 - self.preset_.shares(regions, allowed).max(1)[regions.layout].mean()
-        return Labelled(self.preset_.label(photo, regions, allowed), float(doubt))
+        shares = self.preset_.shares(regions, allowed)
+        doubt = 1 - shares.max(1)[regions.layout].mean()
+        return Labelled(self.preset_.paint(photo, regions, shares, allowed), float(doubt))

@@ -12,7 +12,7 @@ import torch
 from pydantic import NonNegativeInt, PositiveInt
 
 from wrbmlib.rbm.arrays import State, make_generator
-from wrbmlib.rbm.learner import Learner, annealed
+from wrbmlib.rbm.learner import Learner, annealed, drawn
 from wrbmlib.rbm.machine import Machine
 from wrbmlib.rbm.units import Bernoulli
 from wrbmlib.settings import Settings, settings
@@ -60,7 +60,7 @@ class Context(Settings):
             learner = Learner(self.machine_, generator, 0, centred=True, weight_decay=_WEIGHT_DECAY)
             for update in range(self.n_updates):
                 learner.learning_rate = annealed(_LEARNING_RATE, update, self.n_updates)
-                learner.step(v[torch.randint(len(v), (_BATCH_SIZE,), generator=generator)])
+                learner.step(v[drawn(len(v), _BATCH_SIZE, generator)])
             self.usual_ = v.mean(0).view(BANDS, -1)
         return self
 

@@ -128,8 +128,9 @@ class PaperPreset(Settings):
         self, photo: np.ndarray, features: Regions, tags: np.ndarray | None = None
     ) -> np.ndarray:
         """The ``shares`` of each pixel, as (height, width, labels)."""
-        p = self.shares(features, tags)[resize_labels(features.layout, photo.shape)]
-        return led_by(self.label(photo, features, tags), p)
+        shares = self.shares(features, tags)
+        p = shares[resize_labels(features.layout, photo.shape)]
+        return led_by(self.paint(photo, features, shares, tags), p)
 
     def paint(
         self, photo: np.ndarray, features: Regions, scores: np.ndarray, tags: np.ndarray | None
