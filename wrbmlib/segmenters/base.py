@@ -43,9 +43,9 @@ def _backbone(preset: Any) -> Any:
     return preset.get_params().get(preset.ARGUMENTS.get("backbone"))
 
 
-def _mapper(count: int, tiles: bool) -> Mapper:
-    """One photo, or its tiles, can have all cores."""
-    return map if count == 1 or tiles else thread_map
+def _mapper(tiles: bool) -> Mapper:
+    """A photo gets one thread, so that it has the same answer alone and among others. Tiles take the cores."""
+    return map if tiles else thread_map
 
 
 @settings
@@ -211,7 +211,7 @@ class PhotoModel(Settings, ABC):
     def _each(self, work: Callable[..., Any], photos: Any, tags: Any, tiles: bool = False) -> Any:
         """``work(photo, allowed)`` for each photo, or for the one."""
         sources, tasks = self._tasks(photos, tags, tiles)
-        results = _mapper(len(sources), tiles)(lambda task: work(*task), tasks)
+        results = _mapper(tiles)(lambda task: work(*task), tasks)
         found = list(progress(results, "Segmenting", len(sources)))
         return found[0] if is_one_photo(photos) else found
 
@@ -256,7 +256,7 @@ class PhotoModel(Settings, ABC):
         run = Run(self._identity, self.classes_, protocol, partial(self._label, tiles), extras)
         exports = [export] if isinstance(export, str) else export or ()
         entries = write_results(
-            Path(out), run, sources, tasks, exports, mapper or _mapper(len(sources), tiles)
+            Path(out), run, sources, tasks, exports, mapper or _mapper(tiles)
         )
         if kept := sum("corrected" in entry for entry in entries.values()):
             log.info("Kept %d masks that were edited. Delete one to have it made anew.", kept)
