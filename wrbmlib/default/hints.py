@@ -60,19 +60,21 @@ LATER = {
     "has strokes": -3.0,
     "like masks": 1.9,
     "like strokes": 5.0,
+    "nearer in clutter": 23.6,
     "of peak": 4.2,
-    "of peak in clutter": 5.8,
+    "of peak in clutter": 7.6,
     "of peak in objects": 5.3,
     "of typical": 4.4,
-    "of typical in clutter": 1.5,
+    "of typical in clutter": -4.0,
     "off centre": -1.8,
-    "off centre in clutter": 2.1,
+    "off centre in clutter": 4.1,
     "recurs": 7.8,
+    "recurs in clutter": -25.6,
     "score": 3.4,
     "shift": 3.9,
     "strong shift": 4.0,
     "tag": -3.3,
-    "tag in clutter": -7.0,
+    "tag in clutter": -11.1,
     "tag in objects": -2.2,
 }
 
@@ -119,6 +121,7 @@ def look_alike_cues(groups: Groups, tags: Tensor, background: bool) -> Cues:
     )
     telling = n_without / (n_without + _FEW_WITHOUT)
     excess = ((like_with - like_without) * telling).clamp_min(0)
+    nearer = ((near_with + 1e-20) / (near_without + 1e-20)).log() * _KERNEL_WIDTH * telling * (n_with > 0)
     tagged = tags[:, int(background) :].any(1)
     kernel = kernel * tagged[compared] + 1e-30
     attention = groups.attention[compared].T.gather(0, match.flatten(0, 1)).view_as(kernel)
@@ -129,10 +132,8 @@ def look_alike_cues(groups: Groups, tags: Tensor, background: bool) -> Cues:
         "recurs": (recurs := like_with - peak(groups, like_with)),
         "recurs in clutter": recurs * clutter,
         "excess": excess / peak(groups, excess).clamp_min(_KERNEL_WIDTH),
-        "nearer": ((near_with + 1e-20) / (near_without + 1e-20)).log()
-        * _KERNEL_WIDTH
-        * telling
-        * (n_with > 0),
+        "nearer": nearer,
+        "nearer in clutter": nearer * clutter,
         "frequency": tags.mean(0),
         # The rest tell any tag from the background.
         "tag": torch.ones_like(objects),
