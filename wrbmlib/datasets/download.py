@@ -6,7 +6,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +14,16 @@ import pooch
 
 from wrbmlib.errors import InputError
 
+Convert = Callable[[Path, Path], None]
+"""Fills the second folder, in the layout that the reader knows, from the first."""
+
 
 class Source(NamedTuple):
-    """One file to fetch, from the first of its ``urls`` that answers; there may be none.
+    """One file to fetch, from the first of its ``urls`` that answers.
 
     Once it is unpacked into ``folder``, the path ``proof`` exists there.
+    convert: for an archive with another layout. It is given the archive's one top folder.
+    mirror: another file with the same content, for when this one cannot be had.
     """
 
     file: str
@@ -26,6 +31,14 @@ class Source(NamedTuple):
     checksum: str | None
     folder: str
     proof: str
+    convert: Convert | None = None
+    mirror: "Source | None" = None
+
+
+def from_github(repository: str, commit: str, folder: str, proof: str, convert: Convert) -> Source:
+    """A repository at one commit. That pins the content; GitHub does not promise a checksum of the archive."""
+    url = f"https://github.com/{repository}/archive/{commit}.tar.gz"
+    return Source(f"{repository.partition('/')[2]}-{commit}.tar.gz", [url], None, folder, proof, convert)
 
 
 def provide(sources: Sequence[Source], downloads: Path) -> Path:
@@ -33,20 +46,26 @@ def provide(sources: Sequence[Source], downloads: Path) -> Path:
     given = os.environ.get("WRBM_DATA")
     root = Path(given).expanduser() if given else downloads
     for source in sources:
-        if (root / source.folder / source.proof).exists():
+        if (proof := root / source.folder / source.proof).exists():
             continue
-        if not source.urls and (given or not (root / "archives" / source.file).exists()):
-            raise InputError(
-                f"{source.folder} cannot be downloaded; set WRBM_DATA to a folder that holds it."
-            )
         if given:
             raise InputError(
-                f"WRBM_DATA is set, but {root / source.folder / source.proof} is missing. Unpack "
-                f"{source.file} so that it exists, or unset WRBM_DATA to download it from "
-                f"{list(source.urls)}."
+                f"WRBM_DATA is set, but {proof} is missing. Put it there, or unset WRBM_DATA to download it."
             )
-        _unpack(source, _fetch(source, root / "archives"), root / source.folder)
+        _obtain(source, root)
     return root / sources[0].folder
+
+
+def _obtain(source: Source, root: Path) -> None:
+    try:
+        _unpack(source, _fetch(source, root / "archives"), root / source.folder)
+    except InputError as error:
+        if not source.mirror:
+            raise
+        try:
+            _obtain(source.mirror, root)
+        except InputError as second:
+            raise InputError(f"{error}\nIts mirror failed too. {second}") from None
 
 
 def _fetch(source: Source, folder: Path) -> Path:
@@ -79,6 +98,13 @@ def _unpack(source: Source, archive: Path, target: Path) -> None:
                 _untar(archive, scratch)
         except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise _advice(source, archive, f"{archive} is broken or unsafe: {error}") from None
+        if source.convert:
+            try:
+                source.convert(next(scratch.iterdir()), scratch := scratch / "converted")
+            except (OSError, StopIteration) as error:
+                raise _advice(
+                    source, archive, f"{archive} does not have the expected layout: {error}"
+                ) from None
         proof = next(scratch.rglob(source.proof), None)
         if proof is None:
             raise _advice(source, archive, f"{archive} does not hold {source.proof}.")

@@ -1,5 +1,6 @@
 """Funneled Labeled Faces in the Wild (Huang et al. 2007) with Part Labels (Kae et al. 2013), or cartoons."""
 
+import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,29 +8,41 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from wrbmlib.datasets.download import Source, provide
+from wrbmlib.datasets.download import Source, from_github, provide
 from wrbmlib.datasets.toys import sample_photos
 from wrbmlib.errors import InputError
 from wrbmlib.files.photos import read_photo
 from wrbmlib.files.sources import Lazy
 from wrbmlib.masked.pictures import grey, patches
 
+_SPLITS = "train", "validation", "test"
+_FOLDERS = "lfw_funneled", "parts_lfw_funneled_gt_images"
+
+
+def _from_mirror(repository: Path, out: Path) -> None:
+    """Its lists give each face's photo and mask by path, where the publisher's give a name and a number."""
+    out.mkdir()
+    for name in _FOLDERS:
+        shutil.move(repository / "datasets" / name, out)
+    for split in _SPLITS:
+        paths = (repository / f"datasets/{split}.txt").read_text().split()[::2]
+        parts = (Path(path).stem.rpartition("_") for path in paths)
+        (out / f"parts_{split}.txt").write_text(
+            "".join(f"{name} {int(number)}\n" for name, _, number in parts)
+        )
+
+
+PART_LABELS = from_github(
+    "fuguigui/Lfw", "9a292090882117e82e750509028ee6c05f84ee56", "lfw", "parts_test.txt", _from_mirror
+)
+"""The publisher's host is gone. This mirror has the photos too."""
 _PHOTOS = Source(
     "lfw-funneled.tgz",
     ["https://ndownloader.figshare.com/files/5976015"],
     "sha256:b47c8422c8cded889dc5a13418c4bc2abbda121092b3533a83306f90d900100a",
     "lfw",
-    "lfw_funneled",
+    _FOLDERS[0],
 )
-_PART_LABELS = [
-    Source(
-        file, [f"https://vis-www.cs.umass.edu/lfw/part_labels/{file}"], md5, "lfw", file.removesuffix(".tgz")
-    )
-    for file, md5 in [
-        ("parts_lfw_funneled_gt_images.tgz", "md5:3e7e26e801c3081d651c8c2ef3c45cfc"),
-        *((f"parts_{split}.txt", None) for split in ("train", "validation", "test")),
-    ]
-]
 _PAPER_TEST_FACES = 233
 
 
@@ -61,17 +74,16 @@ def _hair_or_skin(path: Path) -> np.ndarray:
 
 def faces(downloads: Path) -> Faces:
     """All faces, with their masks if those can be had."""
-    root = provide([_PHOTOS], downloads)
-    photos = {path.stem: path for path in sorted(root.glob("lfw_funneled/*/[!.]*.jpg"))}
     try:
-        provide(_PART_LABELS, downloads)
+        root, why_no_masks = provide([PART_LABELS, _PHOTOS], downloads), ""
     except InputError as error:
-        return Faces(photos, {}, {}, str(error))
-    masks = {
-        path.stem: path for path in sorted((root / "parts_lfw_funneled_gt_images").rglob("[!.]*.p[np][gm]"))
-    }
+        root, why_no_masks = provide([_PHOTOS], downloads), str(error)
+    photos = {path.stem: path for path in sorted(root.glob("lfw_funneled/*/[!.]*.jpg"))}
+    if why_no_masks:
+        return Faces(photos, {}, {}, why_no_masks)
+    masks = {path.stem: path for path in sorted((root / _FOLDERS[1]).rglob("[!.]*.p[np][gm]"))}
     splits = {}
-    for split in ("train", "validation", "test"):
+    for split in _SPLITS:
         words = (root / f"parts_{split}.txt").read_text().split()
         splits[split] = [
             f"{name}_{int(number):04d}" for name, number in zip(words[::2], words[1::2], strict=True)

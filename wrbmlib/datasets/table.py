@@ -5,41 +5,20 @@ from functools import partial
 from pathlib import Path
 
 from wrbmlib.datasets.collections import read_collection
+from wrbmlib.datasets.cuts import COLLECTIONS
 from wrbmlib.datasets.dataset import Dataset
 from wrbmlib.datasets.download import Source, provide
-from wrbmlib.datasets.lmo import read_lmo
+from wrbmlib.datasets.lmo import LMO, read_lmo
 from wrbmlib.datasets.scenes import scenes
 from wrbmlib.datasets.toys import samples
-from wrbmlib.datasets.voc import read_voc
+from wrbmlib.datasets.voc import VOC, read_voc
 from wrbmlib.errors import InputError
 
 
-def _voc(split: str, md5: str) -> Source:
-    file = f"VOC{split}_06-Nov-2007.tar"
-    hosts = (
-        "https://thor.robots.ox.ac.uk/pascal/VOC/voc2007/",
-        "http://host.robots.ox.ac.uk/pascal/VOC/voc2007/",
-        "https://pjreddie.com/media/files/",
-    )
-    proof = f"VOC2007/ImageSets/Segmentation/{split}.txt"
-    return Source(file, [host + file for host in hosts], f"md5:{md5}", "VOCdevkit", proof)
-
-
-_LMO = "http://www.cs.unc.edu/~jtighe/Papers/ECCV10/siftflow/SiftFlowDataset.zip"  # No checksum is known.
-
 DATASETS: dict[str, tuple[Callable[..., Dataset], list[Source]]] = {
-    "lmo": (read_lmo, [Source("SiftFlowDataset.zip", [_LMO], None, "SiftFlowDataset", "TestSet1.txt")]),
-    "voc": (
-        read_voc,
-        [
-            _voc("trainval", "c52e279531787c972589f7e41ab4ae64"),
-            _voc("test", "b6e924de25625d8de591ea690078ad9f"),
-        ],
-    ),
-    **{
-        name: (read_collection, [Source(f"{name}.zip", [], None, f"collections/{name}", "classes.txt")])
-        for name in ("steel", "coffee", "dubai", "clothing")
-    },
+    "lmo": (read_lmo, [LMO]),
+    "voc": (read_voc, VOC),
+    **{name: (read_collection, [source]) for name, source in COLLECTIONS.items()},
     "scenes": (scenes, []),
     "things": (partial(scenes, background=True), []),
     "samples": (samples, []),

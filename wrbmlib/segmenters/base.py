@@ -255,9 +255,7 @@ class PhotoModel(Settings, ABC):
         protocol, extras = UNKNOWN if tags is None else KNOWN, self._extras() + ["cutouts"] * cutouts
         run = Run(self._identity, self.classes_, protocol, partial(self._label, tiles), extras)
         exports = [export] if isinstance(export, str) else export or ()
-        entries = write_results(
-            Path(out), run, sources, tasks, exports, mapper or _mapper(tiles)
-        )
+        entries = write_results(Path(out), run, sources, tasks, exports, mapper or _mapper(tiles))
         if kept := sum("corrected" in entry for entry in entries.values()):
             log.info("Kept %d masks that were edited. Delete one to have it made anew.", kept)
         if strange := sum(entry["unfamiliar"] for entry in entries.values()):
