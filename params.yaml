@@ -1,14 +1,16 @@
 # Every setting of the pipeline. The whole file is checked before any stage works.
 
-datasets: [lmo, voc]          # from wrbmlib/datasets/table.py; notebooks 01 to 10 run on each
+datasets: [lmo, voc, steel, coffee, dubai, clothing]  # from wrbmlib/datasets/table.py; notebooks 01 and 11 run on each
+compared: [lmo, voc]          # of those, where both presets are scored in full: notebooks 02 to 05, and 10
 
 scoring:
-  seeds: [0, 1, 2]            # one model each; tables show their mean and standard deviation
+  seeds: [0, 1, 2]            # one model each, for a mean and standard deviation; notebooks 11, 16 and 17 take two
   split: test                 # validation holds out every fifth training photo: choose settings there
 
 cluster:
   scheduler: null             # e.g. tcp://10.0.0.5:8786; its workers need this wrbmlib
-  workers: 2                  # local processes when there is no scheduler; 0 uses threads of the notebook's own
+  workers: 3                  # local processes when there is no scheduler: one for each seed, or for each core if
+                              # you have more. 0 uses threads of the notebook's own
 
 # The WRBM of the 2015 paper (notebooks 02 to 06).
 paper:
@@ -156,7 +158,7 @@ own:
 
 # The masked RBM (notebooks 20 to 26). `preset` is `wrbm train-foreground --preset paper`, with its defaults.
 masked_toys:
-  seeds: [0, 1, 2]          # one model each, on the same data
+  seeds: [0, 1, 2]          # one model each, on the same data; notebook 26 takes two
   split: test               # validation: other toys, on training photos only; use it to choose settings
   backgrounds: voc          # a dataset, such as voc or samples (scikit-image's photos)
   n_backgrounds: 3000       # patches without an object

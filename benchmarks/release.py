@@ -14,7 +14,7 @@ from wrbmlib.datasets.dataset import Split
 from wrbmlib.evaluation import evaluate
 from wrbmlib.files.classes import write_classes
 from wrbmlib.files.masks import write_mask
-from wrbmlib.pipeline.params import project_root
+from wrbmlib.pipeline.places import project_root
 
 RELEASE = "05bb1bd"
 WORK = {

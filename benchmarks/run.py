@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from wrbmlib.default.arithmetic import Arithmetic
-from wrbmlib.pipeline.params import project_root
+from wrbmlib.pipeline.places import project_root
 
 NAMES = ["rbm_fit", "bag_of_words", "graph", "gibbs_sweep", "photo_to_mask", "release"]
 

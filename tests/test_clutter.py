@@ -64,7 +64,7 @@ def test_without_part_labels_the_last_faces_are_held_out(tmp_path):
     lfw = Faces({f"face_{i}": tmp_path / "face.png" for i in range(240)}, {}, {}, "The host is down.")
     data = face_crops(lfw, 8, "test")
     assert (len(data.train), len(data.test), data.masks, data.why_no_masks) == (
-        7,
+        7 + 6,  # With the free portraits.
         233,
         None,
         lfw.why_no_masks,

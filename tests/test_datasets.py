@@ -81,6 +81,12 @@ def test_a_failure_says_which_file_to_put_where_and_doing_so_works(serve, tmp_pa
     assert (provide([serve("a.tgz", good)._replace(urls=[])], tmp_path / "data") / "lists/all.txt").exists()
 
 
+def test_a_mirror_stands_in_for_a_file_that_is_gone(serve, tmp_path):
+    mirror = serve("b.zip", archive("b.zip", ["set/lists/all.txt"]))
+    source = mirror._replace(file="a.zip", urls=mirror.urls[:1], mirror=mirror)
+    assert (provide([source], tmp_path / "data") / "lists/all.txt").read_text() == "x"
+
+
 def test_wrbm_data_is_never_written(serve, tmp_path, monkeypatch):
     monkeypatch.setenv("WRBM_DATA", str(tmp_path / "given"))
     with pytest.raises(InputError, match="WRBM_DATA.*all.txt is missing"):
@@ -127,7 +133,7 @@ def test_voc_reader_takes_indices_and_255_is_no_class(put):
 
 def test_faces_with_and_without_part_labels(put):
     put("lfw/lfw_funneled/A_B/A_B_0001.jpg")
-    assert "parts_lfw" in faces(None).why_no_masks
+    assert "parts_test.txt" in faces(None).why_no_masks
     Image.fromarray(255 * np.eye(3, dtype=np.uint8)[None]).save(
         put("lfw/parts_lfw_funneled_gt_images/A_B/A_B_0001.ppm")
     )

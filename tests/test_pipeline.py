@@ -96,7 +96,7 @@ def test_every_mistake_in_params_is_named_at_once(params):
     params.write_text(
         text.replace("\naudit:", "\naudt:")
         .replace("cluster: {workers: 0}", "cluster: {workers: two}")
-        .replace("[lmo, voc]", "[lmo, vok]")
+        .replace("compared: [lmo, voc]", "compared: [lmo, vok]")
     )
     with pytest.raises(InputError) as error:
         check_params()

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A file, folder or setting cannot be used; the message names it and the fix."""
 
 
+class Unavailable(InputError):
+    """A dataset cannot be had. The pipeline goes on without it."""
+
+
 class DivergenceError(ArithmeticError):
     """Training ran away; the message says which setting to change."""
 

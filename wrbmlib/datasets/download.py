@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pooch
 
-from wrbmlib.errors import InputError
+from wrbmlib.errors import Unavailable
 
 Convert = Callable[[Path, Path], None]
 """Fills the second folder, in the layout that the reader knows, from the first."""
@@ -36,7 +36,7 @@ class Source(NamedTuple):
 
 
 def from_github(repository: str, commit: str, folder: str, proof: str, convert: Convert) -> Source:
-    """A repository at one commit. That pins the content; GitHub does not promise a checksum of the archive."""
+    """A repository at one commit. That pins the content; GitHub promises no checksum of the archive."""
     url = f"https://github.com/{repository}/archive/{commit}.tar.gz"
     return Source(f"{repository.partition('/')[2]}-{commit}.tar.gz", [url], None, folder, proof, convert)
 
@@ -49,7 +49,7 @@ def provide(sources: Sequence[Source], downloads: Path) -> Path:
         if (proof := root / source.folder / source.proof).exists():
             continue
         if given:
-            raise InputError(
+            raise Unavailable(
                 f"WRBM_DATA is set, but {proof} is missing. Put it there, or unset WRBM_DATA to download it."
             )
         _obtain(source, root)
@@ -59,13 +59,13 @@ def provide(sources: Sequence[Source], downloads: Path) -> Path:
 def _obtain(source: Source, root: Path) -> None:
     try:
         _unpack(source, _fetch(source, root / "archives"), root / source.folder)
-    except InputError as error:
+    except Unavailable as error:
         if not source.mirror:
             raise
         try:
             _obtain(source.mirror, root)
-        except InputError as second:
-            raise InputError(f"{error}\nIts mirror failed too. {second}") from None
+        except Unavailable as second:
+            raise Unavailable(f"{error}\nIts mirror failed too. {second}") from None
 
 
 def _fetch(source: Source, folder: Path) -> Path:
@@ -128,8 +128,8 @@ def _untar(archive: Path, folder: Path) -> None:
                 path.write_bytes(content.read())
 
 
-def _advice(source: Source, path: Path, problem: str) -> InputError:
-    return InputError(
+def _advice(source: Source, path: Path, problem: str) -> Unavailable:
+    return Unavailable(
         f"{problem}\nPut a whole copy of {source.file} at {path} and run again, or set WRBM_DATA to "
         f"a folder that holds {source.folder}/{source.proof}."
     )

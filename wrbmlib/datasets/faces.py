@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from wrbmlib.datasets.download import Source, from_github, provide
+from wrbmlib.datasets.samples import portraits
 from wrbmlib.datasets.toys import sample_photos
-from wrbmlib.errors import InputError
+from wrbmlib.errors import Unavailable
 from wrbmlib.files.photos import read_photo
 from wrbmlib.files.sources import Lazy
 from wrbmlib.masked.pictures import grey, patches
@@ -76,7 +77,7 @@ def faces(downloads: Path) -> Faces:
     """All faces, with their masks if those can be had."""
     try:
         root, why_no_masks = provide([PART_LABELS, _PHOTOS], downloads), ""
-    except InputError as error:
+    except Unavailable as error:
         root, why_no_masks = provide([_PHOTOS], downloads), str(error)
     photos = {path.stem: path for path in sorted(root.glob("lfw_funneled/*/[!.]*.jpg"))}
     if why_no_masks:
@@ -93,7 +94,7 @@ def faces(downloads: Path) -> Faces:
 
 @dataclass
 class FaceCrops:
-    """Grey crops from 0 to 1. Training is given ``train`` only.
+    """Grey crops from 0 to 1. Training is given ``train`` only, whose first six may be published.
 
     ``masks`` gives the part of each pixel of ``test`` that is face, and ``train_masks`` that of some other
     faces. Without Part Labels both are None, and ``why_no_masks`` says why.
@@ -123,6 +124,8 @@ def face_crops(lfw: Faces, size: int, split: str) -> FaceCrops:
     held_out = {*scored, *lfw.splits.get("test", [])}
     others = [name for name in lfw.photo_files if name not in held_out]
     train, test = (crops(map(grey, lfw.photos(names))) for names in (others, scored))
+    free = crops(map(grey, portraits()))
+    train = np.concatenate([free, free[..., ::-1], train])
     if not lfw.splits:
         return FaceCrops(train, test, why_no_masks=lfw.why_no_masks)
     return FaceCrops(train, test, crops(lfw.masks(scored)), crops(lfw.masks(lfw.splits["train"])))

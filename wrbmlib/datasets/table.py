@@ -14,7 +14,6 @@ from wrbmlib.datasets.toys import samples
 from wrbmlib.datasets.voc import VOC, read_voc
 from wrbmlib.errors import InputError
 
-
 DATASETS: dict[str, tuple[Callable[..., Dataset], list[Source]]] = {
     "lmo": (read_lmo, [LMO]),
     "voc": (read_voc, VOC),

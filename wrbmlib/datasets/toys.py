@@ -10,11 +10,10 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import skimage.data
 
 from wrbmlib.datasets.dataset import Dataset, Split
+from wrbmlib.datasets.samples import free_photo
 from wrbmlib.files.classes import BACKGROUND
-from wrbmlib.files.photos import as_photo
 from wrbmlib.masked.pictures import as_photos, grey, patches
 
 SIZE = 16
@@ -81,7 +80,7 @@ class Toys:
 
 def sample_photos(split: str) -> list[np.ndarray]:
     """Photos that come with scikit-image, for ``train`` or ``test``. They may be shown in public."""
-    return [as_photo(getattr(skimage.data, name)()) for name in _SAMPLE_PHOTOS[split]]
+    return [free_photo(name) for name in _SAMPLE_PHOTOS[split]]
 
 
 def samples() -> Dataset:

@@ -10,10 +10,9 @@ import nbformat
 import papermill
 from traitlets.config import Config
 
-from wrbmlib.errors import InputError
+from wrbmlib.errors import DivergenceError, InputError, Unavailable
 from wrbmlib.files.atomic import replacing
-from wrbmlib.pipeline.params import check_params
-from wrbmlib.pipeline.stage import Stage
+from wrbmlib.pipeline.places import Places
 
 DEMO = ["01_data", "02_features", "03_training", "04_evaluation", "20_masked_toys"]
 """The notebooks that show both papers at work and download nothing."""
@@ -21,7 +20,7 @@ DEMO = ["01_data", "02_features", "03_training", "04_evaluation", "20_masked_toy
 
 def execute(notebook: str, run: str, dataset: str = "") -> Path:
     """Run ``notebooks/<notebook>.ipynb``, and return the path of its executed copy."""
-    stage = Stage(run, notebook, dataset)
+    stage = Places(run, notebook, dataset)
     target = stage.reports / "notebooks" / f"{stage.name}.ipynb"
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # "python3" then means this environment's Python.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:IProgress not found")  # Stages show no widgets.
@@ -31,6 +30,7 @@ def execute(notebook: str, run: str, dataset: str = "") -> Path:
         {"run": run} | ({"dataset": dataset} if dataset else {}),
         kernel_name="python3",
         progress_bar=False,
+        extra_arguments=["--log-level=CRITICAL"],  # Shutting the kernel down can log an interrupt.
         stderr_file=sys.stderr,
         cwd=stage.root,
         config=Config(KernelManager={"transport_encryption": "auto"}),
@@ -47,23 +47,49 @@ def execute(notebook: str, run: str, dataset: str = "") -> Path:
     return target.relative_to(stage.root)
 
 
+def run_stage(notebook: str, run: str, dataset: str = "") -> str:
+    """Run a notebook and leave its receipt, or skip it for want of a dataset. Returns what to say.
+
+    DVC would stop at a stage that fails, so a skipped one succeeds, with its earlier results untouched and
+    an empty receipt. The next stage deletes that, so that DVC tries again in a later run.
+    """
+    stage, start = Places(run, notebook.partition("_")[2], dataset), time.monotonic()
+    stage.receipts.mkdir(parents=True, exist_ok=True)
+    for receipt in stage.receipts.iterdir():
+        # The report says which stages have run here, so it is out of date too.
+        if receipt.name in (stage.name, "report") or not stage.ran_here(receipt.name):
+            receipt.unlink()
+    earlier = {path: path.stat().st_mtime_ns for path in stage.figures.rglob("*.*")}
+    try:
+        path = execute(notebook, run, dataset)
+    except papermill.PapermillExecutionError as error:
+        if error.ename != Unavailable.__name__:
+            raise
+        (stage.receipts / stage.name).touch()
+        return f"SKIPPED {stage.name}. Its results were kept as they are, and not computed.\n{error.evalue}"
+    for figure, modified in earlier.items():
+        if figure.stat().st_mtime_ns == modified:  # The notebook no longer draws it.
+            figure.unlink()
+    (stage.receipts / stage.name).write_text(f"{time.ctime()}\n", encoding="utf-8")
+    return f"{path} ({time.monotonic() - start:.0f} s)"
+
+
 def main() -> None:
-    """Check ``params.yaml``, then run what the command line names."""
+    """Run what the command line names."""
     parser = argparse.ArgumentParser("python -m wrbmlib.pipeline", description=__doc__)
     parser.add_argument("notebook", help="demo, or a notebook's name such as 01_data for the full run")
     parser.add_argument("dataset", nargs="?", default="", help="for the notebooks that take one")
     args = parser.parse_args()
     demo = args.notebook == "demo"
     try:
-        check_params()
         for notebook in DEMO if demo else [args.notebook]:
-            start = time.monotonic()
-            path = execute(notebook, "demo" if demo else "full", args.dataset)
-            print(f"{path} ({time.monotonic() - start:.0f} s)", flush=True)
+            print(run_stage(notebook, "demo" if demo else "full", args.dataset), flush=True)
     except InputError as error:
         sys.exit(str(error))
     except papermill.PapermillExecutionError as error:
-        sys.exit(error.evalue if error.ename in ("InputError", "DivergenceError") else str(error))
+        sys.exit(
+            error.evalue if error.ename in (InputError.__name__, DivergenceError.__name__) else str(error)
+        )
     if demo:
         print("Open these with `jupyter lab`. Their figures are also in reports/demo/figures/.")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, Literal, dataclass_transform
 
 import numpy as np
@@ -17,6 +16,7 @@ from wrbmlib.errors import InputError, refuse
 from wrbmlib.masked.preset import PixelForeground
 from wrbmlib.masked.shape import ShapeModel
 from wrbmlib.pipeline.checkpoints import fit_or_resume
+from wrbmlib.pipeline.places import project_root
 from wrbmlib.settings import Fraction, Settings
 from wrbmlib.wrbm.preset import PaperPreset
 
@@ -33,6 +33,11 @@ def section(cls: Any) -> Any:
 class Scoring(Settings):
     seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] = field(default_factory=lambda: [0, 1, 2])
     split: Literal["validation", "test"] = "test"
+
+    @property
+    def fewer_seeds(self) -> list[int]:
+        """The first two, for slow studies that give no headline."""
+        return self.seeds[:2]
 
     def choose(self, data: Dataset, every: int = 5) -> Dataset:
         """The dataset with the chosen photos as its test photos."""
@@ -216,14 +221,6 @@ SECTIONS: dict[str, type[Settings]] = {
 }
 
 
-def project_root() -> Path:
-    """The nearest folder at or above the working one that holds ``params.yaml``."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / "params.yaml").is_file():
-            return folder
-    raise InputError("There is no params.yaml here; run this inside a checkout of wrbmlib.")
-
-
 def _overlaid(base: Any, changes: Any) -> Any:
     """``base`` with nested ``changes`` laid over it."""
     if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
@@ -248,8 +245,9 @@ def check_params() -> None:
     problems: list[str] = []
     for run in ("full", "demo"):
         sections = read_params(run)
-        unknown = [name for name in sections.pop("datasets", []) if name not in DATASETS and run == "full"]
-        problems += [f"datasets: {name!r} is not in wrbmlib/datasets/table.py" for name in unknown]
+        for key in ("datasets", "compared"):
+            unknown = [name for name in sections.pop(key, []) if name not in DATASETS and run == "full"]
+            problems += [f"{key}: {name!r} is not in wrbmlib/datasets/table.py" for name in unknown]
         for name, values in sections.items():
             try:
                 if name not in SECTIONS:

@@ -44,7 +44,7 @@ def _backbone(preset: Any) -> Any:
 
 
 def _mapper(tiles: bool) -> Mapper:
-    """A photo gets one thread, so that it has the same answer alone and among others. Tiles take the cores."""
+    """A photo gets one thread, so it has the same answer alone and among others. Its tiles take the cores."""
     return map if tiles else thread_map
 
 

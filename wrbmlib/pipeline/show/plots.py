@@ -1,24 +1,33 @@
 """Figures and text for the notebooks. Figures bypass pyplot, so one shows only as a cell's value."""
 
+import base64
 import io
+import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from IPython.display import Markdown
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 from scipy.ndimage import distance_transform_edt
 
 from wrbmlib.files.classes import BACKGROUND, UNLABELLED
 from wrbmlib.files.masks import palette
 
 
+def best_format(figure: Figure) -> str:
+    """JPEG for a figure with large colour pictures, which as PNG would fill the repository."""
+    shapes = (np.asarray(image.get_array()).shape for axis in figure.axes for image in axis.images)
+    return "jpeg" if any(len(shape) == 3 and shape[0] > 64 for shape in shapes) else "png"
+
+
 class _Shown(Figure):
-    def _repr_png_(self) -> bytes:
-        self.savefig(buffer := io.BytesIO(), format="png", dpi=80)
-        return buffer.getvalue()
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        self.savefig(buffer := io.BytesIO(), format=(kind := best_format(self)), dpi=90)
+        return {f"image/{kind}": base64.b64encode(buffer.getvalue()).decode()}
 
 
 def panels(
@@ -56,23 +65,54 @@ def gallery(
     return figure
 
 
-def overlays(photos: Sequence[np.ndarray], masks: Sequence[np.ndarray], classes: Sequence[str]) -> Figure:
-    """Photos in a row under their masks' colours, with each class that covers 2% or more named in place."""
-    aspects = [mask.shape[1] / mask.shape[0] for mask in masks]
-    figure, axes = panels(1, len(photos), (2.2 * float(np.mean(aspects)), 2.2), width_ratios=aspects)
-    for axis, photo, mask in zip(axes, photos, masks, strict=True):
-        axis.imshow(photo // 2 + palette(classes)[mask] // 2)
-        axis.axis("off")
-        for k in np.flatnonzero(np.bincount(mask.ravel()) > 0.02 * mask.size).tolist():
+class Masked(NamedTuple):
+    """A picture, its mask, the mask's classes, and what to write above them."""
+
+    photo: np.ndarray
+    mask: np.ndarray
+    classes: Sequence[str]
+    title: str = ""
+
+
+def _overlay(axis: Any, photo: np.ndarray, mask: np.ndarray, classes: Sequence[str]) -> None:
+    is_background = (mask == 0)[..., None] & (classes[0] == BACKGROUND)
+    axis.imshow(np.where(is_background, 0.6 * photo, 0.6 * photo + 0.4 * palette(classes)[mask]) / 255)
+    style = {"color": "white", "path_effects": [withStroke(linewidth=2, foreground="black")]}
+    for k in np.flatnonzero(counts := np.bincount(mask.ravel())).tolist():
+        if classes[k] != BACKGROUND and counts[k] < mask.size:
+            axis.contour(mask == k, [0.5], colors="white", linewidths=0.7)
+        if classes[k] != BACKGROUND and counts[k] > 0.004 * mask.size:
             depth = distance_transform_edt(np.pad(mask == k, 1))
             y, x = np.unravel_index(depth.argmax(), depth.shape)
-            axis.text(x, y, classes[k].replace(BACKGROUND, ""), color="white", weight="bold", ha="center")
+            side = ("left", "center", "center", "center", "right")[5 * x // depth.shape[1]]
+            axis.text(x, y, classes[k], ha=side, va="center", fontsize=9, clip_on=True, **style)
+
+
+def overlays(shown: Sequence[Masked], originals: bool = True) -> Figure:
+    """A row of pictures under their masks, with the classes named in place. Any originals stand above."""
+    aspects = np.array([own.mask.shape[1] / own.mask.shape[0] for own in shown])
+    height, rows = min(2.6, 11 / aspects.sum()), 1 + originals
+    size = height * aspects.mean(), height + (0.4 if shown[0].title else 0.05) / rows
+    figure, axes = panels(rows, len(shown), size, width_ratios=aspects, squeeze=False)
+    for column, aspect, (photo, mask, classes, title) in zip(axes.T, aspects, shown, strict=True):
+        if originals:
+            column[0].imshow(photo)
+        _overlay(column[-1], photo, mask, classes)
+        lines = (textwrap.fill(line, int(15 * height * aspect)) for line in title.splitlines())
+        column[0].set_title("\n".join(lines), fontsize=9)
+        for axis in column:
+            axis.axis("off")
     return figure
 
 
+def masked(photos: Sequence[np.ndarray], masks: Sequence[np.ndarray], classes: Sequence[str]) -> list[Masked]:
+    """One model's pictures, for ``overlays``."""
+    return [Masked(photo, mask, classes) for photo, mask in zip(photos, masks, strict=True)]
+
+
 def on_red(shape: np.ndarray, appearance: np.ndarray) -> np.ndarray:
-    """Grey images in colour, turning red where the shape is off, as in the paper's figures."""
-    return shape[..., None] * appearance[..., None] + (1 - shape[..., None]) * (0.75, 0.1, 0.1)
+    """Grey or RGB images from 0 to 1, turning red where the shape is off, as in the 2011 paper's figures."""
+    return shape[..., None] * appearance.reshape(*shape.shape, -1) + (1 - shape[..., None]) * (0.75, 0.1, 0.1)
 
 
 def score_bars(scores: pd.DataFrame, protocol: str) -> Figure:

@@ -33,6 +33,13 @@ def by_class(runs: Sequence[Run], classes: Sequence[str]) -> pd.DataFrame:
     return sum(tables) / len(tables)
 
 
+def main_ious(runs: Sequence[Run], classes: Sequence[str], protocol: str) -> pd.Series:
+    """The mean IoU, and that of the twelve largest classes, as means over one method's runs."""
+    ious = by_class(runs, classes)[protocol, "IoU"]
+    areas = pd.Series(next(iter(runs[0].values())).sum(1), classes)[ious.index]
+    return pd.concat([pd.Series({"(mean)": ious.mean()}), ious[areas.nlargest(12).index]])
+
+
 def pretty(scores: pd.DataFrame) -> pd.DataFrame:
     """A ``table`` as text for reading: mean ± standard deviation."""
     return pd.DataFrame(
