@@ -29,7 +29,7 @@ def run(folder, command):
 def project(tmp_path, monkeypatch):
     monkeypatch.setenv("WRBM_DATA", str(tmp_path / "given"))
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "dvc"))
-    unwanted = shutil.ignore_patterns("__pycache__", "demo", "private", "tmp", "cache")
+    unwanted = shutil.ignore_patterns("__pycache__", "demo", "partial", "private", "tmp", "cache")
     for name in ("wrbmlib", "notebooks", "reports", ".dvc"):
         shutil.copytree(ROOT / name, tmp_path / "ours" / name, ignore=unwanted)
     for name in ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore"):
@@ -62,6 +62,16 @@ def test_a_clone_computes_its_own_results_and_goes_on_past_a_missing_dataset(pro
     (place.parent / "classes.txt").write_text("background\nscratch\n")
     assert re.findall("Running stage '(.*)'", run(project, "dvc repro data")) == ["data@steel"]
     assert '"training photos": 1,' in steel.read_text()
+
+
+def test_a_run_without_the_faces_masks_is_set_aside(project, tmp_path):
+    (faces := tmp_path / "given/lfw/lfw_funneled/A").mkdir(parents=True)
+    for number in range(240):
+        Image.new("L", (25, 25)).save(faces / f"A_{number:04d}.jpg")
+    ours = (project / "reports/metrics/masked_shapes.json").read_text()
+    assert "SKIPPED masked_shapes" in run(project, "dvc repro masked_shapes")
+    assert (project / "reports/metrics/masked_shapes.json").read_text() == ours
+    assert "want of Part Labels" in (project / "reports/partial/notebooks/25_masked_shapes.ipynb").read_text()
 
 
 def test_the_headline_scores_fit_one_screen(project):

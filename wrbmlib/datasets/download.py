@@ -101,7 +101,7 @@ def _unpack(source: Source, archive: Path, target: Path) -> None:
         if source.convert:
             try:
                 source.convert(next(scratch.iterdir()), scratch := scratch / "converted")
-            except (OSError, StopIteration) as error:
+            except (OSError, LookupError, ValueError, StopIteration) as error:
                 raise _advice(
                     source, archive, f"{archive} does not have the expected layout: {error}"
                 ) from None

@@ -16,23 +16,27 @@ from wrbmlib.pipeline.places import Places
 
 DEMO = ["01_data", "02_features", "03_training", "04_evaluation", "20_masked_toys"]
 """The notebooks that show both papers at work and download nothing."""
+_SKIPPED = (
+    "SKIPPED {}. Its earlier results are kept.\n{}\nIf DVC says that nothing has changed when you try again, "
+    "add --force."
+)
 
 
-def execute(notebook: str, run: str, dataset: str = "") -> Path:
-    """Run ``notebooks/<notebook>.ipynb``, and return the path of its executed copy."""
-    stage = Places(run, notebook, dataset)
-    target = stage.reports / "notebooks" / f"{stage.name}.ipynb"
+def execute(notebook: Path, run: str, dataset: str) -> nbformat.NotebookNode:
+    """Run a notebook of the project, and return its executed copy."""
+    if not sys.stderr.isatty():  # A kernel cannot tell that its progress bars go to a log.
+        os.environ["TQDM_DISABLE"] = "1"
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # "python3" then means this environment's Python.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:IProgress not found")  # Stages show no widgets.
     executed = papermill.execute_notebook(
-        str(stage.root / "notebooks" / f"{notebook}.ipynb"),
+        str(notebook),
         None,
         {"run": run} | ({"dataset": dataset} if dataset else {}),
         kernel_name="python3",
         progress_bar=False,
         extra_arguments=["--log-level=CRITICAL"],  # Shutting the kernel down can log an interrupt.
         stderr_file=sys.stderr,
-        cwd=stage.root,
+        cwd=notebook.parents[1],
         config=Config(KernelManager={"transport_encryption": "auto"}),
     )
     # Progress bars, timings and this machine's paths are not results.
@@ -42,9 +46,7 @@ def execute(notebook: str, run: str, dataset: str = "") -> Path:
         cell.id, cell.metadata = f"cell-{number}", {"tags": cell.metadata.tags}
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-    with replacing(target) as scratch:
-        nbformat.write(executed, scratch)
-    return target.relative_to(stage.root)
+    return executed
 
 
 def run_stage(notebook: str, run: str, dataset: str = "") -> str:
@@ -61,17 +63,25 @@ def run_stage(notebook: str, run: str, dataset: str = "") -> str:
             receipt.unlink()
     earlier = {path: path.stat().st_mtime_ns for path in stage.figures.rglob("*.*")}
     try:
-        path = execute(notebook, run, dataset)
+        executed = execute(stage.root / "notebooks" / f"{notebook}.ipynb", run, dataset)
     except papermill.PapermillExecutionError as error:
         if error.ename != Unavailable.__name__:
             raise
-        (stage.receipts / stage.name).touch()
-        return f"SKIPPED {stage.name}. Its results were kept as they are, and not computed.\n{error.evalue}"
+        stage.set_aside()
+        return _SKIPPED.format(stage.name, error.evalue)
+    if is_partial := (receipt := stage.receipts / stage.name).exists():
+        stage.set_aside()
+    path = stage.reports / "notebooks" / f"{notebook}{stage.name.removeprefix(stage.stage)}.ipynb"
+    with replacing(path) as scratch:
+        nbformat.write(executed, scratch)
+    said = f"{path.relative_to(stage.root)} ({time.monotonic() - start:.0f} s)"
+    if is_partial:
+        return _SKIPPED.format(stage.name, f"It ran with a part of its data, and says what it lacked: {said}")
     for figure, modified in earlier.items():
         if figure.stat().st_mtime_ns == modified:  # The notebook no longer draws it.
             figure.unlink()
-    (stage.receipts / stage.name).write_text(f"{time.ctime()}\n", encoding="utf-8")
-    return f"{path} ({time.monotonic() - start:.0f} s)"
+    receipt.write_text(f"{time.ctime()}\n", encoding="utf-8")
+    return said
 
 
 def main() -> None:

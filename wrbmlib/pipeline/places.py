@@ -27,10 +27,20 @@ class Places:
         self.root, self.stage, self.dataset_name = project_root(), name, dataset
         self.name = f"{name}-{dataset}" if dataset else name
         self.reports = self.root / ("reports" if run == "full" else "reports/demo")
-        self.figures = self.reports / "figures" / self.name
         self.data = self.root / "data" / run
         self.downloads = self.root / "data" / "downloads"
         self.receipts = self.data / "receipts"
+
+    @property
+    def figures(self) -> Path:
+        """The folder of this stage's figures."""
+        return self.reports / "figures" / self.name
+
+    def set_aside(self) -> None:
+        """For a run that lacks data: it counts as skipped, and any results go where git ignores them."""
+        self.reports /= "partial"
+        self.receipts.mkdir(parents=True, exist_ok=True)
+        (self.receipts / self.name).write_bytes(b"")
 
     def ran_here(self, name: str) -> bool:
         """Whether the stage with that name has run in this checkout. A skipped one has an empty receipt."""
