@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch.nn.functional import logsigmoid
 
+from wrbmlib.parallel import one_thread
+
 # Priors. They keep the labels' weights alike, and put the burden of proof on noise.
 _OWN_DECAY, _SHARED_DECAY = 2, 0.05
 _NOISY_TAGS, _SOUND_TAGS = 0.5, 50  # As if so many had been seen before.
@@ -45,44 +47,42 @@ def leave_one_out(descriptors: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray
 
 def audit_tags(tags: np.ndarray, descriptors: np.ndarray) -> Audit:
     """Judge boolean (photos, labels) tags, without any background, by a descriptor of each photo."""
+    from scipy.optimize import minimize  # Only training needs it.
+
     evidence, weights = leave_one_out(descriptors, tags)
     middle, spread = evidence.mean(0), evidence.std(0).clip(1e-6)
-    given = torch.tensor(tags, dtype=torch.float32)
+    given = torch.tensor(tags, dtype=torch.float64)
     lacking = 1 - given
-    scores = torch.tensor((evidence - middle) / spread, dtype=torch.float32)
+    scores = torch.tensor((evidence - middle) / spread)
     share = (given.sum(0) + 0.5) / (len(given) + 1)
-    shared, own, bias = torch.tensor(0.5), torch.zeros_like(share), torch.zeros_like(share)
-    rates = torch.tensor([-5.0, -3.0])  # Log odds of a false tag, and of a dropped one.
-    parameters = [tensor.requires_grad_() for tensor in (shared, own, bias, rates)]
 
-    def odds() -> torch.Tensor:
-        """Log odds that each label is present, by the evidence alone."""
-        return (shared + own) * scores + (bias + share.logit())
+    def parts(values: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """Log odds of a false tag and of a dropped one; a shared slope; each label's own, and its bias."""
+        return values.split([2, 1, len(share), len(share)])
 
-    def likelihoods() -> tuple[torch.Tensor, torch.Tensor]:
-        """P(the tag as given) if its label is absent, and if it is present."""
+    def model(values: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """P(the tag as given) if its label is absent, and if present; and the evidence's slope and level."""
+        rates, shared, own, bias = parts(values)
         (false, dropped), (withheld, kept) = rates.sigmoid(), (-rates).sigmoid()
-        return given * false + lacking * withheld, given * kept + lacking * dropped
+        absent, present = given * false + lacking * withheld, given * kept + lacking * dropped
+        return absent, present, shared + own, bias + share.logit()
 
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        prior = _OWN_DECAY * own.square().sum() + _SHARED_DECAY * (
-            bias.square().sum() + shared.square().sum()
-        )
+    @torch.enable_grad()
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        rates, shared, own, bias = parts(values := torch.tensor(point, requires_grad=True))
+        absent, present, slope, level = model(values)
+        prior = _OWN_DECAY * own @ own + _SHARED_DECAY * (bias @ bias + shared @ shared)
         prior -= (_NOISY_TAGS * logsigmoid(rates) + _SOUND_TAGS * logsigmoid(-rates)).sum()
-        value = (prior - torch.lerp(*likelihoods(), odds().sigmoid()).clamp_min(1e-30).log().sum()) / len(
-            given
-        )
-        value.backward()
-        return value
+        value = prior - absent.lerp(present, (slope * scores + level).sigmoid()).clamp_min(1e-30).log().sum()
+        return value.item(), torch.autograd.grad(value, values)[0].numpy()
 
-    optimizer = torch.optim.LBFGS(parameters, max_iter=60, line_search_fn="strong_wolfe")
-    with torch.enable_grad():
-        optimizer.step(loss)
-    absent, present, unseen, slope, level = (
-        tensor.detach().numpy() for tensor in (*likelihoods(), odds(), shared + own, bias + share.logit())
-    )
+    # torch's own optimisers take a second to import.
+    start = np.r_[-5, -3, 0.5, np.zeros(2 * len(share))]
+    with one_thread():
+        best = torch.from_numpy(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x)
+    absent, present, slope, level = (part.numpy() for part in model(best))
+    unseen = (slope * scores.numpy() + level).astype(np.float32)
     weights, level = weights * slope / spread, level - middle * slope / spread
     gate = (array.astype(np.float32) for array in (weights, level - descriptors.mean(0) @ weights))
-    false_rate, drop_rate = rates.detach().sigmoid().tolist()
-    return Audit(unseen + np.log(present / absent), false_rate, drop_rate, unseen, *gate)
+    false_rate, drop_rate = parts(best)[0].sigmoid().tolist()
+    return Audit(unseen + np.log(present / absent, dtype=np.float32), false_rate, drop_rate, unseen, *gate)
