@@ -28,6 +28,7 @@ def execute(notebook: Path, run: str, dataset: str) -> nbformat.NotebookNode:
         os.environ["TQDM_DISABLE"] = "1"
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # "python3" then means this environment's Python.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:IProgress not found")  # Stages show no widgets.
+    os.environ.setdefault("WRBM_CACHE_GB", "20")  # All datasets' features do not fit the usual limit.
     executed = papermill.execute_notebook(
         str(notebook),
         None,
