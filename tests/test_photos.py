@@ -347,6 +347,7 @@ def test_files_that_are_cut_short_are_refused(tmp_path, kept):
     cv2.imwrite(tmp_path / "a.png", noise)
     tifffile.imwrite(tmp_path / "raw.tif", noise)
     tifffile.imwrite(tmp_path / "lzw.tif", noise, compression="lzw", rowsperstrip=8)
+    tifffile.imwrite(tmp_path / "tiled.tif", noise, tile=(16, 16))
     tifffile.imwrite(tmp_path / "jpeg.tif", noise.astype(np.uint8), compression="jpeg")
     for source in [*tmp_path.iterdir(), HEIC / "turned.heic"]:
         data = source.read_bytes()

@@ -32,13 +32,22 @@ def read_tiff(path: Path) -> Image.Image:
         series = _only_picture(file)
         page, mode = series.keyframe, _mode(series)
         check_size(page.imagewidth, page.imagelength)
-        end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
-        if page.compression in _JPEG and end > file.filehandle.size:
-            raise EOFError("the file is cut short")  # The JPEG decoder would fill the rest with grey.
+        if _is_cut_short(series, file.filehandle.size):
+            raise EOFError("the file is cut short")
         bands = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
         image = _picture(bands.reshape(*bands.shape[:2], -1), mode, page)
         image.getexif()[ExifTags.Base.Orientation] = page.tags.valueof("Orientation", 1)
         return image
+
+
+def _is_cut_short(series: TiffPageSeries, size: int) -> bool:
+    """tifffile fills in missing strips and tiles. Only in one raw block does it notice their loss."""
+    return series.dataoffset is None and any(
+        offset + count > size
+        for page in series
+        if page is not None
+        for offset, count in zip(page.dataoffsets, page.databytecounts, strict=False)
+    )
 
 
 def _only_picture(file: TiffFile) -> TiffPageSeries:
@@ -46,7 +55,7 @@ def _only_picture(file: TiffFile) -> TiffPageSeries:
     pictures = [
         series for series in file.series if not (series.keyframe.is_reduced or series.keyframe.is_mask)
     ]
-    if not (pictures := pictures or file.series):
+    if not (pictures := pictures or list(file.series)):
         raise EOFError("it holds no picture")
     pages = sum(
         math.prod(size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXSC")
