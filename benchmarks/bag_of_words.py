@@ -36,7 +36,7 @@ def measure(kind: type[words.BagOfWords], split) -> tuple[float, float]:
         prepared, scores = preset.prepare(photos), []
     for seed in range(3):
         preset.set_params(model__random_state=seed).learn(prepared, split.tags, False)
-        masks = map(preset.label, photos, regions, split.tags)
+        masks = map(preset.label, photos, regions, split.tags, strict=True)
         scores.append(summarise(confusion(split.masks, masks, split.tags.shape[1]))["mean IoU"])
     return seconds, np.mean(scores)
 

@@ -158,7 +158,7 @@ def test_resumed_run_equals_an_uninterrupted_one(occlusion):
         *_, resumed = clone(model).epochs(images, resume=checkpoints[start])
         np.testing.assert_equal(resumed.state(), checkpoints[-1])
     loaded = MaskedRBM.from_settings(model.to_settings()).set_state(model.get_state())
-    assert all(map(np.array_equal, loaded.infer(images), model.infer(images)))
+    assert all(map(np.array_equal, loaded.infer(images), model.infer(images), strict=True))
 
 
 def test_a_background_can_be_shared_and_replaced():

@@ -1,11 +1,9 @@
 """What one training leaves for the next, when only the strokes change between them."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from wrbmlib.files.cache import fingerprint
-
-T = TypeVar("T")
 
 
 class Memo:
@@ -14,7 +12,7 @@ class Memo:
     def __init__(self) -> None:
         self.results: dict[str, tuple[str, Any]] = {}
 
-    def recall(self, step: str, compute: Callable[[], T], *inputs: Any) -> T:
+    def recall[T](self, step: str, compute: Callable[[], T], *inputs: Any) -> T:
         """The step's result, which is computed unless it last had the same inputs."""
         key = fingerprint(*inputs)
         if self.results.get(step, (None,))[0] != key:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import asdict, dataclass
 from functools import cache
-from typing import Annotated, Any, Self, TypeVar, dataclass_transform
+from typing import Annotated, Any, Self, dataclass_transform
 
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -15,13 +15,12 @@ from wrbmlib.errors import InputError
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)] | None
-T = TypeVar("T")
 
 _adapter: Any = cache(TypeAdapter)
 
 
 @dataclass_transform(eq_default=False)
-def settings(cls: type[T]) -> type[T]:
+def settings[T](cls: type[T]) -> type[T]:
     """Turn a class's annotated attributes into its constructor's arguments."""
     return dataclass(eq=False, repr=False)(cls)
 

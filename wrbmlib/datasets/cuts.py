@@ -44,7 +44,7 @@ def distinct(paths: list[Path]) -> list[Path]:
     known = np.empty((len(paths), 24 * 24), np.float32)
     for path in paths:
         small = np.asarray(Image.open(path).convert("L").resize((24, 24)), np.float32)
-        small = (small - small.mean()) / max(1e-6, 24 * small.std())
+        small = (small - small.mean()) / np.maximum(1e-6, 24 * small.std())
         turned = np.stack([np.rot90(side, k).ravel() for side, k in product((small, small.T), range(4))])
         if (known[: len(kept)] @ turned.T).max(initial=0) <= _NEAR_COPY:
             known[len(kept)] = small.ravel()

@@ -39,11 +39,11 @@ class Split:
         """The photos that lack a tag."""
         return [self.photos[row] for row, own in enumerate(self.names) if name not in own]
 
-    def some(self, count: int = 7) -> "Split":
+    def some(self, count: int = 7) -> Split:
         """So many evenly spaced photos, to look at."""
         return self.take(np.linspace(0, len(self) - 1, count).astype(int))
 
-    def take(self, rows: Sequence[int] | np.ndarray) -> "Split":
+    def take(self, rows: Sequence[int] | np.ndarray) -> Split:
         """The split with only these photos."""
         return Split([self.photos[row] for row in rows], [self.masks[row] for row in rows], self.classes)
 

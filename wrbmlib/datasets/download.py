@@ -32,7 +32,7 @@ class Source(NamedTuple):
     folder: str
     proof: str
     convert: Convert | None = None
-    mirror: "Source | None" = None
+    mirror: Source | None = None
 
 
 def from_github(repository: str, commit: str, folder: str, proof: str, convert: Convert) -> Source:
@@ -95,7 +95,7 @@ def _unpack(source: Source, archive: Path, target: Path) -> None:
             elif archive.suffix == ".zip":
                 shutil.unpack_archive(archive, scratch)
             else:
-                _untar(archive, scratch)
+                shutil.unpack_archive(archive, scratch, "tar", filter="data")
         except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise _advice(source, archive, f"{archive} is broken or unsafe: {error}") from None
         if source.convert:
@@ -114,18 +114,6 @@ def _unpack(source: Source, archive: Path, target: Path) -> None:
             top, target, dirs_exist_ok=True, copy_function=shutil.move, ignore=shutil.ignore_patterns(".*")
         )
         ready.rename(final)
-
-
-def _untar(archive: Path, folder: Path) -> None:
-    """Only plain files, and only inside the folder. ``filter="data"`` would need Python 3.11.4."""
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            path = (folder / member.name).resolve()
-            if not path.is_relative_to(folder.resolve()) or not (member.isfile() or member.isdir()):
-                raise tarfile.TarError(f"{member.name} is not a plain file inside it")
-            if content := tar.extractfile(member):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content.read())
 
 
 def _advice(source: Source, path: Path, problem: str) -> Unavailable:

@@ -22,7 +22,8 @@ def corrections(truth: np.ndarray, guess: np.ndarray, count: int) -> list[tuple[
         depth = cv2.distanceTransform(wrong, cv2.DIST_L2, 3)[1:-1, 1:-1]
         room = depth > width / 2 + 0.5
         number, regions = cv2.connectedComponents(room.view(np.uint8))
-        for region in np.argsort(-np.bincount(regions[room], minlength=number))[: min(count, number - 1)]:
+        sizes = np.bincount(regions[room].astype(int), minlength=number)
+        for region in np.argsort(-sizes)[: min(count, number - 1)]:
             inside = regions == region
             deepest = np.unravel_index(np.argmax(depth * inside), depth.shape)
             found.append((int(inside.sum()), label, _longest_line(inside, np.array(deepest), _LENGTH * side)))

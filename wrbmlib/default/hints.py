@@ -201,7 +201,9 @@ class Hints(Settings):
 
         def sums(targets: Iterable[Tensor]) -> Tensor:
             """Over all folds, and then over all but each."""
-            each = torch.stack(list(map(products, parts, (weight[fold] for fold in folds), targets)))
+            each = torch.stack(
+                list(map(products, parts, (weight[fold] for fold in folds), targets, strict=True))
+            )
             return each.sum(0) - pad(each, (0, 0, 0, 0, 1, 0))
 
         grams = sums(parts)

@@ -43,7 +43,7 @@ def patch_size(folder: Path) -> int:
     """The side of a patch, in pixels."""
     try:
         return int(json.loads((folder / FILES[0]).read_bytes())["patch_size"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise unavailable(str(folder), ValueError(f"its {FILES[0]} gives no patch size")) from None
 
 

@@ -49,7 +49,8 @@ def in_windows(
 ) -> np.ndarray:
     """``paint(photo, patches)``, a value for each pixel, computed a window at a time."""
     windows = [
-        tuple(zip(*pair, strict=True)) for pair in product(*map(_spans, photo.shape, patches.shape[:2]))
+        tuple(zip(*pair, strict=True))
+        for pair in product(*map(_spans, photo.shape[:2], patches.shape[:2], strict=True))
     ]
     painted = thread_map(lambda window: paint(photo[window[1]], patches[window[0]])[window[2]], windows)
     whole = None

@@ -62,7 +62,7 @@ def read_classes(folder: Path) -> Classes | None:
                 names = {value: plain(name) for value, name in names.items()}
                 if not names or "" in names.values() or not 0 <= min(names) <= max(names) < UNLABELLED:
                     raise ValueError
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise InputError(f"{folder / file} needs 1 to {UNLABELLED} classes: {form}.") from None
             return Classes(
                 {k: BACKGROUND if n.strip("_") == BACKGROUND else n for k, n in names.items()}, colours

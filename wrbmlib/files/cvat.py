@@ -78,7 +78,7 @@ class CvatFile(MaskFolder):
                     _draw(mask, shape, self.numbers[plain(shape.attrib["label"])])
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        except (KeyError, ValueError, IndexError, OverflowError, cv2.error):
+        except KeyError, ValueError, IndexError, OverflowError, cv2.error:
             raise InputError(f"{path}: its size or a shape is damaged; export it again") from None
         return mask
 

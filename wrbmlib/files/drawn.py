@@ -65,7 +65,7 @@ class Drawn(Keyed):
             try:
                 row = index[find(key)] if isinstance(key, str) else range(len(photos)).index(key)
                 self.given[row] = mask
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 self.problems.append(f"mask {key!r}: no such photo")
         super().__init__(self._read, {row: row for row in sorted(self.given)})
 

@@ -39,7 +39,7 @@ def read_model(path: Path, *kinds: str) -> tuple[dict[str, Any], dict[str, np.nd
             newer = record["version"] > VERSION
             arrays = {} if newer else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         whole = newer or record["checksum"] == checksum(record["header"], arrays)
-    except (SafetensorError, KeyError, TypeError, ValueError):
+    except SafetensorError, KeyError, TypeError, ValueError:
         raise InputError(damaged) from None
     if newer:
         raise InputError(f"{path} has the newer format {record['version']}; upgrade wrbmlib to read it.")

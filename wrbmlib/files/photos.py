@@ -71,7 +71,7 @@ def upright(image: Image.Image) -> Image.Image:
     try:
         entry = image.getexif().get(ExifTags.Base.Orientation, 1)
         turn = _TURNS[ord(entry) if isinstance(entry, bytes) else int(entry)]
-    except (KeyError, ValueError, TypeError, SyntaxError, ArithmeticError, struct.error):
+    except KeyError, ValueError, TypeError, SyntaxError, ArithmeticError, struct.error:
         return image
     turned = image.transpose(turn)
     turned.getexif()[ExifTags.Base.Orientation] = 1

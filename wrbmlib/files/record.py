@@ -23,7 +23,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         return record | {key: record[key] for key in ("model", "protocol", "photos")}
     except FileNotFoundError:
         return {}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{folder / RECORD} is damaged; write the masks into a new folder.") from None
 
 

@@ -44,7 +44,7 @@ class Guide(nn.Module):
         widths = [_WIDTH * (k + 1) for k in range(levels)]
         with torch.device("meta"):  # Torch's own first weights would draw on the caller's random numbers.
             self.scale = nn.BatchNorm2d(shape[0])
-            self.down = nn.ModuleList(map(_stage, [shape[0] + 2, *widths], widths, widths))
+            self.down = nn.ModuleList(map(_stage, [shape[0] + 2, *widths], widths, widths, strict=False))
             self.up = nn.ModuleList(_stage(a + b, a) for a, b in zip(widths, widths[1:], strict=False))
             self.last = nn.Conv2d(_WIDTH, 2 + occlusion, 1)
         self.shape, self.occlusion = shape, occlusion

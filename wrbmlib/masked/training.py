@@ -27,7 +27,7 @@ OBJECTS, _SWEEPS = 1200, 9  # Each round of the guide cuts out so many objects, 
 class Training:
     """A run of joint training: every image keeps its latents from one epoch to the next."""
 
-    model: "MaskedRBM"
+    model: MaskedRBM
     learner: Learner
     latents: Latents
     x: Tensor

@@ -10,7 +10,7 @@ _BLOCK = 2**17  # Numbers that are drawn at once.
 class Stock(Generator):
     """A CPU generator that also keeps uniform numbers of 16 bits in stock, for each shape it meets."""
 
-    def fill_from(self, other: Generator) -> "Stock":
+    def fill_from(self, other: Generator) -> Stock:
         """Take a seed."""
         self.manual_seed(seed := int(torch.randint(2**62, (), generator=other)))
         self.bits = np.random.SFC64(seed)

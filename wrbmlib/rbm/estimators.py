@@ -32,7 +32,7 @@ _LEARNING = ("learning_rate", "optimizer", "persistent", "centred", "weight_deca
 def _parameter(name: str, doc: str) -> Any:
     """One of the machine's parameters as an array that can be read and assigned."""
 
-    def read(rbm: "RBM") -> np.ndarray:
+    def read(rbm: RBM) -> np.ndarray:
         if name in rbm._early:
             return rbm._early[name]
         return getattr(rbm.machine_, name).cpu().numpy()

@@ -24,7 +24,7 @@ class Lead(NamedTuple):
     spread: float
 
     @classmethod
-    def of(cls, ours: Score, other: Score = 0.0) -> "Lead":
+    def of(cls, ours: Score, other: Score = 0.0) -> Lead:
         """``other`` is left out if ``ours`` is already the difference of paired runs."""
         (a, a_sd), (b, b_sd) = (
             (own, 0.0) if isinstance(own, int | float) else (own["mean"], own["sd"]) for own in (ours, other)
