@@ -157,7 +157,7 @@ def test_formulas_stay_text_in_written_tables(tmp_path):
         repr(np.array(["hot dog", "men's"])),
         repr([np.str_("hot dog"), np.str_("men's")]),
         str(("hot dog", "men's")),
-        str(frozenset(["hot dog", "men's"])),
+        """frozenset({'hot dog', "men's"})""",
         str({"choices": ["hot dog", "men's"]}),
         json.dumps({"choices": ["hot dog", "men's"]}),
         json.dumps([{"x": 1, "rectanglelabels": ["hot dog"]}, {"x": 2, "polygonlabels": ["men's"]}]),
