@@ -49,7 +49,9 @@ def test_a_clone_computes_its_own_results_and_goes_on_past_a_missing_dataset(pro
     params = project / "params.yaml"
     params.write_text(re.sub(r"(?m)^datasets: .*", "datasets: [steel, things]", params.read_text()))
     (steel := project / "reports/metrics/data-steel.json").write_text(ours := '{"training photos": 375}')
-    assert "SKIPPED data-steel" in run(project, "dvc repro data")
+    said = run(project, "dvc repro data")
+    assert "SKIPPED data-steel" in said and "01_data-things.ipynb" in said
+    run(project, "dvc repro --force data@things")  # In any order, a stage must follow the skipped one.
     assert steel.read_text() == ours and (project / "reports/notebooks/01_data-steel.ipynb").exists()
 
     for command in ("add .", "commit -m results", "clone . ../clone"):
